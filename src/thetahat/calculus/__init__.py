@@ -1,0 +1,1 @@
+"""Trace NumPy functions into graphs, differentiate them, and split them into programs."""

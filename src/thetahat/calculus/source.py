@@ -1,0 +1,160 @@
+"""Python source for graphs. Each back end runs the same text with its own functions bound."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy
+
+from thetahat.calculus import graph
+from thetahat.calculus.elementary import FUNCTIONS, POLYNOMIAL, LibraryOp
+from thetahat.calculus.graph import ROW, Expr, Value
+from thetahat.calculus.primitive import CALL, ITEM, lower
+
+# Python's parser refuses deep nesting, so a longer expression gets a name.
+_LONGEST_INLINE = 400
+
+
+class Writer:
+    """Turns lowered expressions into statements. A node that is used once stays in line."""
+
+    def __init__(self, names: Mapping[Expr, str]) -> None:
+        self.names = dict(names)
+        self.lines: list[str] = []
+        self.bound: dict[str, Any] = {}
+        """The library functions and opaque bodies that the text calls."""
+
+    def write(self, roots: Sequence[Expr], later: Iterable[Expr] = ()) -> list[str]:
+        """Add the statements that `roots` need, and return the text of each.
+
+        Whatever `later` expressions share with them is named too, so that it is computed once.
+        """
+        known = self.names.__contains__
+        everything = [*roots, *later]
+        uses = Counter(everything)
+        for f in graph.walk(everything, known):
+            if not known(f):
+                uses.update(f.args * 2 if f.op is POLYNOMIAL else f.args)
+        text: dict[Expr, str] = {}
+        for f in graph.walk(roots, known):
+            if known(f):
+                text[f] = self.names[f]
+                continue
+            text[f] = self.spell(f, [text[arg] for arg in f.args])
+            if f.args and (uses[f] > 1 or len(text[f]) > _LONGEST_INLINE):
+                name = self.names[f] = f"v{len(self.names)}"
+                self.lines.append(f"{name} = {text[f]}")
+                text[f] = name
+        return [text[root] for root in roots]
+
+    def take(self, indent: int) -> str:
+        """The statements written since the last call."""
+        lines, self.lines = self.lines, []
+        return "".join(f"{'    ' * indent}{line}\n" for line in lines)
+
+    def spell(self, f: Expr, args: list[str]) -> str:
+        op = f.op
+        if op is graph.NUMBER:
+            return f"({f.static!r})"
+        if op is graph.SYMBOL:
+            raise graph.TraceError(f"no value is given for {f.static}")
+        if op is graph.WHERE:
+            return self.choose(f, *args)
+        if op is graph.MULTIPLY and f.args[0] is graph.MINUS_ONE:
+            return f"(-{args[1]})"
+        if op is POLYNOMIAL:
+            text = repr(f.static[-1])
+            for coefficient in f.static[-2::-1]:
+                text = f"({text} * {args[0]} + {coefficient!r})"
+            return text
+        if op is ITEM:
+            return f"{args[0]}[{f.static}]"
+        if op is CALL:
+            name = f"opaque{len(self.bound)}"
+            self.bound[name] = f.static[0].body
+            return f"{name}({f.static[1]}, {', '.join(args)})"
+        if isinstance(op, LibraryOp):
+            self.bound[op.name] = getattr(scipy.special, op.name)
+        return op.template.format(*args) if op.template else f"{op.name}({', '.join(args)})"
+
+    def choose(self, f: Expr, test: str, then: str, otherwise: str) -> str:
+        return f"where({test}, {then}, {otherwise})"
+
+
+class ArrayWriter(Writer):
+    """Source for NumPy arrays."""
+
+    def choose(self, f: Expr, test: str, then: str, otherwise: str) -> str:
+        if f.args[0].depends & ROW:
+            return super().choose(f, test, then, otherwise)
+        return f"pick({test}, lambda: {then}, lambda: {otherwise})"
+
+    def define(self, source: str) -> Any:
+        """The function `generated` that the source defines."""
+        return _define(source, _ARRAY_FUNCTIONS | self.bound)
+
+
+class FloatWriter(Writer):
+    """Source for Python floats, which cost a tenth of length-one arrays.
+
+    Where IEEE arithmetic gives an infinity or NaN, this code may raise one of `FLOAT_FAULTS`.
+    """
+
+    def spell(self, f: Expr, args: list[str]) -> str:
+        text = super().spell(f, args)
+        return f"float({text})" if f.op is ITEM or isinstance(f.op, LibraryOp) else text
+
+    def choose(self, f: Expr, test: str, then: str, otherwise: str) -> str:
+        return f"({then} if {test} else {otherwise})"
+
+    def define(self, source: str) -> Any:
+        """The function `generated` that the source defines."""
+        return _define(source, FLOAT_FUNCTIONS | self.bound)
+
+
+FLOAT_FAULTS = (ArithmeticError, ValueError)
+
+
+def _pick(test: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    if isinstance(test, np.ndarray):
+        return np.where(test, then(), otherwise())
+    return then() if test else otherwise()
+
+
+_ARRAY_FUNCTIONS: dict[str, Any] = {name: op.evaluate for name, op in FUNCTIONS.items()}
+_ARRAY_FUNCTIONS.update(where=np.where, pick=_pick, inf=math.inf, nan=math.nan)
+
+FLOAT_FUNCTIONS: dict[str, Any] = {
+    name: getattr(math, name.replace("arc", "a"), None) for name in [*FUNCTIONS, "inf", "nan"]
+}
+FLOAT_FUNCTIONS.update(
+    abs=abs,
+    sign=lambda x: 1.0 if x > 0 else -1.0 if x < 0 else x,
+    floor=lambda x: float(math.floor(x)),
+    maximum=lambda a, b: b if a < b or b != b else a,
+    minimum=lambda a, b: b if b < a or b != b else a,
+)
+
+
+def _define(source: str, functions: dict[str, Any]) -> Any:
+    # The text is ours alone: names come from counters and numbers from `repr`.
+    exec(compile(source, "<thetahat>", "exec"), functions)
+    return functions["generated"]
+
+
+def evaluator(inputs: Sequence[Expr], outputs: Sequence[Value]) -> Callable[..., tuple[Any, ...]]:
+    """A function of numbers or arrays, one for each input symbol, that returns the outputs."""
+    names = [f"a{i}" for i in range(len(inputs))]
+    writer = ArrayWriter(dict(zip(inputs, names, strict=True)))
+    results = writer.write(lower(map(graph.number, outputs)))
+    generated = writer.define(
+        f"def generated({', '.join(names)}):\n{writer.take(1)}    return ({', '.join(results)},)"
+    )
+
+    def evaluate(*values: Value) -> tuple[Any, ...]:
+        with np.errstate(all="ignore"):
+            return tuple(generated(*(np.asarray(value, dtype=float)[()] for value in values)))
+
+    return evaluate
