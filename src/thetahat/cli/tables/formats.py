@@ -1,0 +1,136 @@
+"""Hand each file format to its reader."""
+
+import csv
+import io
+import sys
+from collections.abc import Collection, Iterable
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+import thetahat as th
+from thetahat.cli.options import FileOptions
+from thetahat.cli.tables import layout
+from thetahat.cli.tables.spelling import MARKS, PADDING
+from thetahat.cli.tables.table import Table
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(file: str, options: FileOptions, wanted: Collection[str] = ()) -> Table:
+    """Read `file`, or standard input for "-". Its contents decide the format, not its name."""
+    name = "standard input" if file == "-" else file
+    try:
+        data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        if data.startswith(_WORKBOOK_SIGNATURES):
+            return _workbook(data, name, options, wanted)
+        if options.sheet is not None:
+            raise th.DataError("It is not a workbook, so --sheet does not apply.")
+        if data.startswith(b"PAR1"):
+            return _parquet(data, name, options)
+        return _text(_utf8(data), name, options, wanted)
+    except OSError as error:
+        raise th.DataError(f"Cannot read {name}: {error.strerror or error}.") from None
+    except (th.DataError, csv.Error, pa.ArrowException) as error:
+        raise th.DataError(f"Cannot read {name}. {error}") from None
+
+
+def _parquet(data: bytes, name: str, options: FileOptions) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    table = ParquetFile(_arrow_copy(data)).read()
+    return Table(name, table.column_names, table.columns, 1, ",", options)
+
+
+def _workbook(data: bytes, name: str, options: FileOptions, wanted: Collection[str]) -> Table:
+    from thetahat.cli.tables.workbook import read_sheet
+
+    title, rows = read_sheet(data, options.sheet, MARKS[options.decimal or "point"])
+    return _text(_as_csv(rows), f"{name}, sheet {title!r}", options, wanted, separator=";")
+
+
+def _utf8(data: bytes) -> bytes:
+    if data.isascii() and b"\0" not in data[:4]:
+        return data
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=2).best()
+    if decoded is None:
+        raise th.DataError("It is not text, a workbook or Parquet.")
+    return decoded.output()
+
+
+def _text(
+    data: bytes, name: str, options: FileOptions, wanted: Collection[str], separator: str = ""
+) -> Table:
+    lines = list(islice(_lines(data), layout.HEAD_ROWS + max(options.header_row or 0, 0)))
+    separator = separator or layout.find_separator(lines, decimal_comma=options.decimal == "comma")
+    reader = layout.split(lines, separator)
+    head = [(row, reader.line_num) for row in reader]
+    found = layout.find_layout(layout.trimmed(row for row, _ in head), wanted, options.header_row)
+
+    lines_above = head[found.rows_above - 1][1] if found.rows_above else 0
+    start, stop = len("".join(lines[:lines_above]).encode()), len(data)
+    while stop > start and data[stop - 1] in b" \t\r\n\x1a":
+        stop -= 1
+    if start >= stop:
+        raise th.DataError("It has no rows below the header.")
+    body, width, first_row = memoryview(data)[start:stop], len(found.names), found.rows_above + 1
+    try:
+        columns = _columns(body, separator, width)
+        # An unclosed quote would swallow the rows after it, so cells that span lines are checked.
+        regular = b'"' not in data or len(columns[0]) == data.count(b"\n", start, stop) + 1
+    except pa.ArrowInvalid:
+        regular = False
+    if not regular:
+        even = _as_csv(_even_rows(bytes(body), separator, width, first_row))
+        columns = _columns(memoryview(even), ";", width, multiline=True)
+    return Table(name, found.names, columns, first_row, separator, options)
+
+
+def _columns(
+    text: memoryview, separator: str, width: int, *, multiline: bool = False
+) -> list[pa.ChunkedArray]:
+    keys = [str(j) for j in range(width)]
+    table = pyarrow.csv.read_csv(
+        _arrow_copy(text),
+        pyarrow.csv.ReadOptions(column_names=keys),
+        pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=multiline),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
+    )
+    return list(table.columns)
+
+
+def _even_rows(data: bytes, separator: str, width: int, first_row: int) -> Iterable[list[str]]:
+    """The rows at the table's width, which Arrow insists on. Only empty cells may be cut off."""
+    number = first_row
+    try:
+        for row in layout.split(_lines(data), separator, strict=True):
+            if any(cell.strip(PADDING) for cell in row[width:]):
+                raise th.DataError(
+                    f"In row {number}, {separator.join(row)!r}, there are {len(row)} cells for {width} "
+                    f"columns. Put quotes around a cell that holds {separator!r}."
+                )
+            yield row[:width] + [""] * (width - len(row))
+            number += 1
+    except csv.Error as error:
+        raise th.DataError(f"In row {number}, the quotes do not pair up ({error}).") from None
+
+
+def _arrow_copy(data: bytes | memoryview) -> pa.BufferReader:
+    """Arrow's threads let go of their input late. Were it Python's memory, that could abort the exit."""
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
+    return pa.BufferReader(buffer)
+
+
+def _lines(data: bytes) -> Iterable[str]:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+
+
+def _as_csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter=";").writerows(rows)
+    return text.getvalue().encode()

@@ -1,0 +1,149 @@
+"""Find the separator, the header and the first row of data from the top of a text."""
+
+import csv
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import mode
+from typing import TYPE_CHECKING
+
+import thetahat as th
+from thetahat.cli.tables.spelling import PADDING, is_label, is_number
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+Row = Sequence[str]
+
+HEAD_ROWS = 200
+NO_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The column names (empty where a column has none), and how many rows lie above the data."""
+
+    names: list[str]
+    rows_above: int
+
+
+def split(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
+    """The cells of each row. Where spaces separate them, a run of spaces or tabs is one separator."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def trimmed(rows: Iterable[Row]) -> list[Row]:
+    """`rows` without the spaces around their cells."""
+    return [[cell.strip(PADDING) for cell in row] for row in rows]
+
+
+def folded(name: str) -> str:
+    """`name` without the differences of case and spacing that people overlook."""
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
+def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
+    """The first usual separator that makes a table of `lines`, or `NO_SEPARATOR` for a single column."""
+    for separator in "\t;|, ":
+        rows = trimmed(split((line for line in lines if line.strip(PADDING)), separator))
+        # A title may hold a number too, so the body is the run of such rows around the middle one.
+        numbered = [i for i, row in enumerate(rows) if any(map(is_number, row))]
+        start = numbered[len(numbered) // 2] if numbered else 0
+        while start - 1 in numbered:
+            start -= 1
+        header, body = rows[start - 1] if start else [], rows[start:]
+        divided = [row for row in body if len(row) > 1]
+        if not numbered or not divided:
+            continue
+        if len(header) > 1 and mode(map(len, divided)) == len(header):
+            return separator
+        lower_part = rows[min(start, len(rows) // 2) :]
+        if not _most([row for row in lower_part if len(row) > 1], lower_part):
+            continue
+        # A comma or a space may belong to a number: 17,88 or 1 150.
+        if _most([row for row in body if is_number(separator.join(row))], body):
+            uneven = len(divided) < len(body)
+            if len(header) == 1 or uneven or (separator == "," and decimal_comma):
+                continue
+        return separator
+    return NO_SEPARATOR
+
+
+def find_layout(rows: Sequence[Row], wanted: Collection[str], header_row: int | None) -> Layout:
+    """Tell titles and header from data. The `wanted` column names, if any, point to the header."""
+    numeric = _numeric_positions(rows)
+    if header_row is None:
+        header_row = _header_row(rows, numeric, {folded(name) for name in wanted if not is_number(name)})
+    elif not 0 <= header_row <= len(rows):
+        raise th.DataError(f"--header-row must be from 0 to {len(rows)}, not {header_row}.")
+    else:
+        return _layout(rows, header_row, start=header_row)
+    if header_row:
+        return _layout(rows, header_row, start=header_row)
+    # With no header, words alone above the numbers are a title.
+    start = next(i for i, row in enumerate(rows) if any(cell and not is_label(cell) for cell in row))
+    return _layout(rows, 0, start)
+
+
+def _layout(rows: Sequence[Row], header_row: int, start: int) -> Layout:
+    start = next((i for i in range(start, len(rows)) if any(rows[i])), start)
+    if header_row:
+        return Layout(list(rows[header_row - 1]), start)
+    return Layout([""] * mode(len(row) for row in rows[start:] if any(row)), start)
+
+
+def _header_row(rows: Sequence[Row], numeric: list[int], wanted: set[str]) -> int:
+    first_full = next((i for i, row in enumerate(rows) if _holds_numbers(row, numeric)), len(rows))
+    matches = [len(wanted.intersection(map(folded, row))) for row in rows]
+    if any(matches):
+        return (
+            max(range(len(rows)), key=lambda i: (matches[i], _filled(rows[i]) if i < first_full else 0)) + 1
+        )
+    width = mode(len(row) for row in rows[first_full:] if any(row)) if first_full < len(rows) else 1
+    candidates = [
+        i
+        for i, row in enumerate(rows[:first_full])
+        if any(is_label(row[j]) for j in numeric if j < len(row))
+        and not any(is_number(row[j]) for j in numeric if j < len(row))
+        and (len(row) > 1 or width == 1)
+    ]
+
+    def rank(i: int) -> tuple[int, bool, int]:
+        # The fullest row wins, then the lowest, unless that looks like spoilt data: "about 12 kg".
+        return _filled(rows[i]), not any(map(is_number, " ".join(rows[i]).split())), i
+
+    return max(candidates, key=rank, default=-1) + 1
+
+
+def _numeric_positions(rows: Sequence[Row]) -> list[int]:
+    """The columns that mostly hold numbers, judged in the lower half, which is clear of any title."""
+    used = [row for row in rows if any(map(is_number, row))]
+    body = used[len(used) // 2 :]
+    if not any(map(any, rows)):
+        raise th.DataError("It is empty.")
+    if not body:
+        raise th.DataError(
+            f"There is no number in its first {HEAD_ROWS} rows."
+            if len(rows) >= HEAD_ROWS
+            else "It holds no numbers."
+        )
+    positions = []
+    for j in range(max(map(len, body))):
+        cells = [row[j] for row in body if j < len(row) and row[j]]
+        if cells and 2 * sum(map(is_number, cells)) >= len(cells):
+            positions.append(j)
+    return positions
+
+
+def _holds_numbers(row: Row, numeric: list[int]) -> bool:
+    cells = [row[j] for j in numeric if j < len(row) and row[j]]
+    return _most(cells, numeric) and all(map(is_number, cells))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _most(part: Sequence[object], whole: Sequence[object]) -> bool:
+    return 2 * len(part) > len(whole)

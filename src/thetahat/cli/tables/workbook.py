@@ -1,0 +1,48 @@
+"""The cells of a workbook's sheet, as text that loses nothing."""
+
+import io
+import re
+from collections.abc import Iterator
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError
+
+import thetahat as th
+from thetahat.cli.tables import spelling
+from thetahat.cli.tables.table import position
+
+_DOUBTFUL = re.compile(spelling.doubtful("."))
+
+
+def read_sheet(data: bytes, wanted: str | None, mark: str) -> tuple[str, Iterator[list[str]]]:
+    """The title and rows of the `wanted` sheet, or of the only one with data. Numbers get `mark`."""
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        titles = book.sheet_names
+        if wanted is not None:
+            titles = [titles[position("sheet", wanted, titles)]]
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
+            for title in titles
+        }
+    except CalamineError as error:
+        raise th.DataError(f"It is damaged, or not a workbook: {error}.") from None
+    numeric = [
+        title
+        for title, rows in sheets.items()
+        if any(spelling.is_number(_text(cell, mark).strip()) for row in rows for cell in row)
+    ]
+    if len(numeric) > 1:
+        listed = ", ".join(map(repr, numeric))
+        raise th.DataError(f"Several sheets hold numbers: {listed}. Choose one with --sheet.")
+    title = (numeric or titles)[0]
+    return title, ([_text(cell, mark) for cell in row] for row in sheets[title])
+
+
+def _text(cell: object, mark: str) -> str:
+    if not isinstance(cell, float):
+        return cell.value if isinstance(cell, CellError) else str(cell)
+    text = repr(cell).removesuffix(".0")
+    # The number 1.234 is beyond doubt, unlike the text "1.234". A fourth decimal keeps it so.
+    return (text + "0" if _DOUBTFUL.match(text) else text).replace(".", mark)
