@@ -41,6 +41,7 @@ def read(tmp_path):
         "site;hours\na;450,5\nb;1.150,25\nc;1.600\n",
         "sep=;\nsite;hours\na, b;450,5\nb;1150,25\nc;1600\n",
         "site\thours\na b\t450,5\nb\t1150,25\nc\t1600\n",
+        "site hours\na 450,5\nb 1150,25\nc 1600\n",
         "site|hours\na|450.5\nb|1'150.25\nc|1600\n",
         "site    hours\n a     450.5\n b   1150.25  \n c\t1600\n",
         'site,hours\na,"450,5"\nb,"1150,25"\nc,1600\n',
@@ -119,6 +120,7 @@ def test_flags(read):
         ("x,y\n1,2\n", None, "several numeric columns: 'x', 'y'"),
         ("hours,y\n1,2\n", "huors", "Did you mean 'hours'"),
         ("17,88\n28,92\n", None, "--decimal comma"),
+        ("17,88\n28,92\n", "1", "row 1, '17,88' is ambiguous"),
         ("", None, "is empty"),
         ("x,y\n", None, "no numbers"),
         (b"PK\x03\x04 cut short", None, "damaged"),
@@ -150,6 +152,9 @@ def test_an_ambiguous_number_needs_the_option(read, text, point, comma):
 
 def test_what_settles_a_decimal_mark(read):
     assert read("x;y\n1,234;0,5\n", "x").tolist() == [1.234]
+    assert read("833,56 1\n1183,6 0\n", "1").tolist() == [833.56, 1183.6]
+    assert read("450,1\n460,0\n", "2").tolist() == [1, 0]
+    assert read("a 24,51\nb 7,5\n", decimal="comma").tolist() == [24.51, 7.5]
     assert read("1.234\n2.345\n").tolist() == [1.234, 2.345]
     assert read("17,88\n28,92\n", decimal="comma").tolist() == [17.88, 28.92]
     with pytest.raises(th.DataError, match="ambiguous"):
@@ -160,6 +165,8 @@ def test_header_row_option(read):
     assert read("2019,2020\n1,2\n3,4\n", "2020", header_row=1).tolist() == [2, 4]
     with pytest.raises(th.DataError, match="row 1, column '1': 'x'"):
         read("x\n1\n2\n", header_row=0)
+    with pytest.raises(th.DataError, match="Row 1 is empty"):
+        read("\nx\n1\n", header_row=1)
 
 
 def test_workbook(read, tmp_path):

@@ -14,7 +14,7 @@ import pyarrow.csv
 import thetahat as th
 from thetahat.cli.options import FileOptions
 from thetahat.cli.tables import layout
-from thetahat.cli.tables.spelling import MARKS, PADDING
+from thetahat.cli.tables.spelling import MARKS, PADDING, is_number
 from thetahat.cli.tables.table import Table
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
@@ -72,6 +72,8 @@ def _text(
     found = layout.find_layout(layout.trimmed(row for row, _ in head), wanted, options.header_row)
 
     lines_above = head[found.rows_above - 1][1] if found.rows_above else 0
+    if separator == "," and found.names == ["", ""] and options.decimal is None and "2" not in wanted:
+        _refuse_if_one_number(lines[lines_above:], found.rows_above + 1)
     start, stop = len("".join(lines[:lines_above]).encode()), len(data)
     while stop > start and data[stop - 1] in b" \t\r\n\x1a":
         stop -= 1
@@ -88,6 +90,15 @@ def _text(
         even = _as_csv(_even_rows(bytes(body), separator, width, first_row))
         columns = _columns(memoryview(even), ";", width, multiline=True)
     return Table(name, found.names, columns, first_row, separator, options)
+
+
+def _refuse_if_one_number(lines: list[str], first_row: int) -> None:
+    filled = [line.strip() for line in lines if line.strip()]
+    if filled and all(map(is_number, filled)):
+        raise th.DataError(
+            f"In row {first_row}, {filled[0]!r} is ambiguous. Pass --decimal comma if it is one number, "
+            "or --decimal point if it is two."
+        )
 
 
 def _columns(

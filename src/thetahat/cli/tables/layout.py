@@ -61,6 +61,8 @@ def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
         lower_part = rows[min(start, len(rows) // 2) :]
         if not _most([row for row in lower_part if len(row) > 1], lower_part):
             continue
+        if separator == "," and _most([row for row in body if _spaced(row, header, decimal_comma)], body):
+            continue
         # A comma or a space may belong to a number: 17,88 or 1 150.
         if _most([row for row in body if is_number(separator.join(row))], body):
             uneven = len(divided) < len(body)
@@ -77,6 +79,8 @@ def find_layout(rows: Sequence[Row], wanted: Collection[str], header_row: int | 
         header_row = _header_row(rows, numeric, {folded(name) for name in wanted if not is_number(name)})
     elif not 0 <= header_row <= len(rows):
         raise th.DataError(f"--header-row must be from 0 to {len(rows)}, not {header_row}.")
+    elif header_row and not any(rows[header_row - 1]):
+        raise th.DataError(f"Row {header_row} is empty, so it cannot be the header.")
     else:
         return _layout(rows, header_row, start=header_row)
     if header_row:
@@ -139,6 +143,13 @@ def _numeric_positions(rows: Sequence[Row]) -> list[int]:
 def _holds_numbers(row: Row, numeric: list[int]) -> bool:
     cells = [row[j] for j in numeric if j < len(row) and row[j]]
     return _most(cells, numeric) and all(map(is_number, cells))
+
+
+def _spaced(row: Row, header: Row, decimal_comma: bool) -> bool:
+    """Whether a row that was split at commas is rather one of spaces and decimal commas."""
+    words = ",".join(row).split()
+    expected = decimal_comma or (len(header) == 1 and len(header[0].split()) == len(words))
+    return len(words) > 1 and all(is_number(word) for word in words if "," in word or not expected)
 
 
 def _filled(row: Row) -> int:

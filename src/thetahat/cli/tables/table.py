@@ -61,12 +61,8 @@ class Table:
             return numeric[0]
         if not numeric:
             raise th.DataError(f"{self.name} has no column of numbers to fit. Name one with --column.")
-        names = [column.name for column in numeric]
-        listed = ", ".join(map(repr, names))
-        message = f"{self.name} has several numeric columns: {listed}. Choose one with --column."
-        if names == ["1", "2"] and self.separator == ",":
-            message += " If each row is one number with a decimal comma, pass --decimal comma."
-        raise th.DataError(message)
+        listed = ", ".join(repr(column.name) for column in numeric)
+        raise th.DataError(f"{self.name} has several numeric columns: {listed}. Choose one with --column.")
 
     def refuse_summary_row(self) -> None:
         """A spreadsheet's total under the data would pass for an observation."""
