@@ -23,8 +23,17 @@ _STIRLING = {2 * k - 1: b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOUL
 _LARGE = 8
 """From this argument up, the series leaves out under 1e-16 of the remainder."""
 
-_gammaln = library("gammaln")
-_psi = library("psi")
+
+def _reflected_trigamma(x: Value) -> Value:
+    """The trigamma function on the whole line, which users' own calls of SciPy may need (DLMF 5.15.6)."""
+    right = polygamma(1, np.where(x > 0, x, 1 - x))
+    return np.where(x > 0, right, (math.pi / np.sin(math.pi * np.where(x > 0, 0.5, x))) ** 2 - right)
+
+
+_psi = library("psi", _reflected_trigamma)
+_gammaln = library("gammaln", _psi)
+_gamma: Value = library("gamma", lambda x: _gamma(x) * _psi(x))
+library("loggamma", _psi)
 
 
 def _polygamma_terms(n: int) -> list[float]:
@@ -157,3 +166,12 @@ def betaln(orders: Sequence[Order], a: Value, b: Value) -> Sequence[Value]:
     # The plain sum loses under three digits here, and is several times cheaper.
     moderate = (a + b < 200) & (a < 500 * b) & (b < 500 * a)
     return either(moderate, _betaln_directly, _betaln_with_care, orders, a, b)
+
+
+@primitive(lambda a, b: digamma_gap(a, b), lambda a, b: digamma(a + b))
+def log_rising(a: Value, b: Value) -> Value:
+    """`gammaln(a + b) - gammaln(a)`, to full relative accuracy however small b is."""
+    large = a + _LARGE
+    terms = [_STIRLING.get(power, 0.0) for power in range(1, 20)]
+    stirling = (large - 0.5) * np.log1p(b / large) + b * (np.log(large + b) - 1)
+    return stirling - _polynomial_gap(large, b, terms) - sum(np.log1p(b / (a + j)) for j in range(_LARGE))

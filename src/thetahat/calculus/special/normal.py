@@ -9,8 +9,19 @@ from thetahat.calculus.graph import Value
 from thetahat.calculus.primitive import primitive
 
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
+_TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
 
-_erfcx = library("erfcx")
+
+def _erfcx_slope(x: Value) -> Value:
+    # The plain form cancels to the right, where erfcx is a constant over the normal hazard.
+    z = -math.sqrt(2) * np.where(x > 0, x, 0.0)
+    right = reversed_hazard(z, order=1) / reversed_hazard(z) ** 2
+    return np.where(x > 0, _TWO_OVER_ROOT_PI * right, 2 * x * _erfcx(x) - _TWO_OVER_ROOT_PI)
+
+
+_erfcx = library("erfcx", _erfcx_slope)
+library("erf", lambda x: _TWO_OVER_ROOT_PI * np.exp(-x * x))
+library("erfc", lambda x: -_TWO_OVER_ROOT_PI * np.exp(-x * x))
 
 
 def _hazard_series(count: int) -> list[int]:
@@ -42,4 +53,4 @@ def reversed_hazard(z: Value, order: int) -> Value:
 
 log_ndtr = library("log_ndtr", reversed_hazard)
 ndtr = library("ndtr", lambda z: np.exp(-0.5 * z * z) / ROOT_TWO_PI)
-ndtri = library("ndtri", lambda p: ROOT_TWO_PI * np.exp(0.5 * ndtri(p) ** 2))
+ndtri: Value = library("ndtri", lambda p: ROOT_TWO_PI * np.exp(0.5 * ndtri(p) ** 2))

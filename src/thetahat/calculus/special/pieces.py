@@ -15,6 +15,8 @@ from thetahat.calculus.source import FLOAT_FAULTS, FloatWriter, evaluator
 Piece = Callable[..., Sequence[Value]]
 """`piece(orders, *args)` returns one derivative for each order, as an opaque body does."""
 
+_BLOCK = 384
+
 
 def differentiated(formula: Callable[..., Value]) -> Piece:
     """A traceable formula as a piece. It is differentiated once for each set of orders."""
@@ -72,3 +74,31 @@ def either(
         for result, values in zip(results, piece(orders, *parts), strict=True):
             result[chosen] = values
     return results
+
+
+def in_blocks(piece: Piece) -> Piece:
+    """The piece run on a few rows at a time, for one that builds a table with a line for each row."""
+
+    def run(orders: Sequence[Order], *args: Value) -> Sequence[Value]:
+        rows = np.broadcast(*args)
+        if rows.size <= _BLOCK:
+            return piece(orders, *args)
+        flat = [np.broadcast_to(arg, rows.shape).ravel() if np.ndim(arg) else arg for arg in args]
+        results = np.empty((len(orders), rows.size))
+        for start in range(0, rows.size, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            results[:, block] = piece(orders, *(arg[block] if np.ndim(arg) else arg for arg in flat))
+        return list(results.reshape(-1, *rows.shape))
+
+    return run
+
+
+def across(value: Value) -> Value:
+    """A value for each row, shaped to broadcast along that row's line of a table."""
+    return value[..., None] if isinstance(value, np.ndarray) else value
+
+
+def choose(test: Value, then: Value, otherwise: Value) -> Value:
+    """`np.where`, but numbers give a number and not an array without axes."""
+    chosen = np.where(test, then, otherwise)
+    return chosen[()] if isinstance(chosen, np.ndarray) else chosen
