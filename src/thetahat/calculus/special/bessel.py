@@ -35,7 +35,11 @@ _LOG_NEAR = [0.0, *(c / (2 * n + 2) for n, c in enumerate(_RATIO_NEAR))]
 _LOG_FAR = [-0.5 * math.log(2 * math.pi), *(-c / n for n, c in enumerate(_RATIO_FAR[2:], 1))]
 
 
-@primitive(lambda x: 1 - _ratio(x) / x - _ratio(x) ** 2)
+def _ratio_slope(x: Value) -> Value:
+    return 1 - _ratio(x) / x - _ratio(x) ** 2
+
+
+@primitive(_ratio_slope)
 def _ratio(x: Value) -> Value:
     return _i1e(x) / _i0e(x)
 

@@ -5,7 +5,6 @@ Inside, the point is `v = log(x / (1 - x))`, which is as accurate near 1 as near
 """
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import scipy
@@ -84,25 +83,26 @@ def _fall_from_peak(a: Value, b: Value, v: Value) -> Value:
     return half(a, b, v) + half(b, a, -v)
 
 
-def _beta_tail(a: Value, b: Value, v: Value, s: Value) -> Value:
+def _beta_tail(a: Value, b: Value, v: Value, side: Value, s: Value) -> Value:
     """The density at `v + s` over the one at v, in logs."""
     return a * s - (a + b) * np.log1p(expit(v) * np.expm1(s))
 
 
-def _end(a: Value, b: Value, v: Value) -> Value:
+def _end(a: Value, b: Value, v: Value, side: Value) -> Value:
     x = expit(v)
-    return tails.span(a, (a + b) * x, x)
+    return tails.span(a, (a + b) * x, x, side > 0)
 
 
-_tail = tails.integral(_beta_tail, _end, 3)
+_tail = tails.integral(_beta_tail, _end, 4)
 
 
 @differentiated
 def _by_quadrature(a: Value, b: Value, v: Value) -> Value:
     remainders = stirling_remainder(1 / a) + stirling_remainder(1 / b) - stirling_remainder(1 / (a + b))
     peak = 0.5 * np.log(a * b / (a + b)) - HALF_LOG_TWO_PI - remainders
-    smaller = peak + _fall_from_peak(a, b, v) + np.log(_tail(a, b, v))
-    return np.where((a + b) * expit(v) < a, 1.0, -1.0) * tails.log_odds_of(smaller)
+    # Worked out twice, the side could differ by a rounding at the peak, so it is passed on.
+    side = np.where(_excess(a, b, v) < 0, 1.0, -1.0)
+    return side * tails.log_odds_of(peak + _fall_from_peak(a, b, v) + np.log(_tail(a, b, v, side)))
 
 
 def _inside(orders: Sequence[Order], a: Value, b: Value, v: Value) -> Sequence[Value]:
@@ -113,13 +113,15 @@ def _anywhere(orders: Sequence[Order], a: Value, b: Value, v: Value) -> Sequence
     return either(v == -np.inf, tails.at_an_end(lambda a, b, v: -1.0), _inside, orders, a, b, v)
 
 
-def _by_scipy(a: Value, b: Value, v: Value) -> Value:
-    x = 1 / (1 + np.exp(-v))
-    return np.log(scipy.special.betainc(a, b, x)) - np.log(scipy.special.betaincc(a, b, x))
+_with_scipy = tails.with_library(
+    lambda a, b, v: scipy.special.betainc(a, b, scipy.special.expit(v)),
+    lambda a, b, v: scipy.special.betaincc(a, b, scipy.special.expit(v)),
+    _anywhere,
+)
 
 
 def _lower_half(orders: Sequence[Order], a: Value, b: Value, v: Value) -> Sequence[Value]:
-    return either(a + b < 500, partial(tails.by_library, _by_scipy, _anywhere), _anywhere, orders, a, b, v)
+    return either(a + b < 500, _with_scipy, _anywhere, orders, a, b, v)
 
 
 def _upper_half(orders: Sequence[Order], a: Value, b: Value, v: Value) -> Sequence[Value]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import scipy
@@ -79,7 +78,7 @@ def _gamma_tail(a: Value, x: Value, s: Value) -> Value:
     return a * s - x * np.expm1(s)
 
 
-_tail = tails.integral(_gamma_tail, lambda a, x: tails.span(a, x, 0.0), 2)
+_tail = tails.integral(_gamma_tail, lambda a, x: tails.span(a, x, 0.0, x < a), 2)
 
 
 @differentiated
@@ -95,15 +94,16 @@ def _anywhere(orders: Sequence[Order], a: Value, x: Value) -> Sequence[Value]:
     return either((x == 0) | (x == np.inf), tails.at_an_end(lambda a, x: x - 1), _inside, orders, a, x)
 
 
-def _by_scipy(a: Value, x: Value) -> Value:
-    return np.log(scipy.special.gammainc(a, x)) - np.log(scipy.special.gammaincc(a, x))
+_with_scipy = tails.with_library(
+    lambda a, x: scipy.special.gammainc(a, x), lambda a, x: scipy.special.gammaincc(a, x), _anywhere
+)
 
 
 @opaque(None, None)
 def _gamma_log_odds(orders: Sequence[Order], a: Value, x: Value) -> Sequence[Value]:
     with np.errstate(all="ignore"):
         # SciPy's tails lose digits as the shape grows, and stop converging near a million.
-        return either(a < 500, partial(tails.by_library, _by_scipy, _anywhere), _anywhere, orders, a, x)
+        return either(a < 500, _with_scipy, _anywhere, orders, a, x)
 
 
 def log_gammainc(a: Value, x: Value) -> Value:

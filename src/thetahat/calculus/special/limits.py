@@ -32,11 +32,12 @@ def _student_tail(w: Value, t: Value, s: Value) -> Value:
 
 
 def _student_end(w: Value, t: Value) -> Value:
-    rise = shaped_exp(2 * tails.DEPTH / (1 + t), t) * (1 + t * w * w)
+    # Each derivative in t weights the integrand by the fourth power, so it is followed further down.
+    rise = shaped_exp(2 * (tails.DEPTH + 8) / (1 + t), t) * (1 + t * w * w)
     return rise / (w + np.sqrt(w * w + rise))
 
 
-_student_integral = tails.integral(_student_tail, _student_end, 2)
+_student_integral = tails.integral(_student_tail, _student_end, 2, count=40)
 
 
 def _distance(z: Value) -> Value:
@@ -60,8 +61,12 @@ def _student_tail_by_beta(w: Value, t: Value) -> Value:
     return tails.log_lower(beta_log_odds(0.5 / t, 0.5, v)) - math.log(2)
 
 
-# The beta function's argument is singular at w = 0, so the slope in w comes from the density.
-@opaque(lambda w, t: -np.exp(_student_logpdf(w, t) - _student_logsf(w, t)), None)
+def _student_logsf_slope(w: Value, t: Value) -> Value:
+    """The slope in w comes from the density, since the beta function's argument is singular at w = 0."""
+    return -np.exp(_student_logpdf(w, t) - _student_logsf(w, t))
+
+
+@opaque(_student_logsf_slope, None)
 def _student_logsf(orders: Sequence[Order], w: Value, t: Value) -> Sequence[Value]:
     return _student_tail_by_beta(tuple((0, n) for (n,) in orders), w, t)
 
@@ -96,12 +101,8 @@ def _count_tail(k: Value, mean: Value, t: Value, r: Value) -> Value:
 
 
 def _count_end(k: Value, mean: Value, t: Value) -> Value:
-    return np.expm1(tails.span(k + 1, _count_peak(k, mean, t), mean * t / (1 + mean * t)))
-
-
-def _count_peak(k: Value, mean: Value, t: Value) -> Value:
-    """The beta function's `(a + b) * x`. It is below `k + 1` when the upper tail is the smaller."""
-    return mean * (1 + (k + 1) * t) / (1 + mean * t)
+    a, damped = k + 1, mean / (1 + mean * t)
+    return np.expm1(tails.span(a, damped * (1 + a * t), damped * t, mean < a))
 
 
 _count_integral = tails.integral(_count_tail, _count_end, 3)
@@ -112,7 +113,7 @@ def _count_near_poisson(k: Value, mean: Value, t: Value) -> Value:
     a = k + 1
     spread = log_gamma_ratio(a, t) - shaped_log_excess(mean, t) - a * np.log1p(mean * t)
     smaller = log_gamma_kernel(a, mean) + spread + np.log(_count_integral(k, mean, t))
-    return np.where(_count_peak(k, mean, t) < a, -1.0, 1.0) * tails.log_odds_of(smaller)
+    return np.where(mean < a, -1.0, 1.0) * tails.log_odds_of(smaller)
 
 
 @differentiated
@@ -121,7 +122,8 @@ def _count_spread_out(k: Value, mean: Value, t: Value) -> Value:
 
 
 def _count_inside(orders: Sequence[Order], k: Value, mean: Value, t: Value) -> Sequence[Value]:
-    return either(t * (k + mean + _NEAR) < 1, _count_near_poisson, _count_spread_out, orders, k, mean, t)
+    near = t * (k + mean + _NEAR * np.minimum(mean, 1.0)) < 1
+    return either(near, _count_near_poisson, _count_spread_out, orders, k, mean, t)
 
 
 @opaque(lambda k, mean, t: 0.0, None, None)

@@ -20,7 +20,11 @@ def _shares(z: Value) -> tuple[Value, Value]:
     return larger, _decay(z) * larger
 
 
-@primitive(lambda z: _logistic_density(z) * (_expit_complement(z) - expit(z)))
+def _logistic_density_slope(z: Value) -> Value:
+    return _logistic_density(z) * (_expit_complement(z) - expit(z))
+
+
+@primitive(_logistic_density_slope)
 def _logistic_density(z: Value) -> Value:
     larger, smaller = _shares(z)
     return larger * smaller
@@ -55,7 +59,11 @@ def logaddexp(a: Value, b: Value) -> Value:
     return np.maximum(a, b) + np.log1p(_decay(_lead(a, b)))
 
 
-@primitive(lambda a: _log1mexp_slope(a) * (1 - _log1mexp_slope(a)))
+def _log1mexp_curvature(a: Value) -> Value:
+    return _log1mexp_slope(a) * (1 - _log1mexp_slope(a))
+
+
+@primitive(_log1mexp_curvature)
 def _log1mexp_slope(a: Value) -> Value:
     return np.exp(a) / np.expm1(a)
 
@@ -67,19 +75,23 @@ def log1mexp(a: Value) -> Value:
     return np.where(a > -math.log(2), np.log(-np.expm1(a)), np.log1p(-np.exp(a)))
 
 
-@primitive(lambda z: _bounded_exp(z))
-def _bounded_exp(z: Value) -> Value:
+@primitive(None)
+def _bounded_exp(z: Value, order: int) -> Value:
     """`exp(z)`, kept from 0 and stopped where `exp(-exp(z))` is already 0."""
     return np.exp(np.minimum(np.maximum(z, -700.0), 7.0))
 
 
-@primitive(lambda z: _gumbel_slope(z) * _gumbel_bend(z))
+def _gumbel_curvature(z: Value) -> Value:
+    return _gumbel_slope(z) * _gumbel_bend(z)
+
+
+@primitive(_gumbel_curvature)
 def _gumbel_slope(z: Value) -> Value:
     w = _bounded_exp(z)
     return -w * _log1mexp_slope(-w)
 
 
-@primitive(lambda z: -_gumbel_slope(z) * _gumbel_bend(z) - _bounded_exp(z))
+@primitive(lambda z: -_gumbel_curvature(z) - _bounded_exp(z))
 def _gumbel_bend(z: Value) -> Value:
     """The relative slope of `_gumbel_slope`. Its series takes over where `1 - slope` cancels."""
     w = _bounded_exp(z)

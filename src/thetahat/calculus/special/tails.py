@@ -23,8 +23,6 @@ from thetahat.calculus.special.pieces import Piece, across, differentiated, in_b
 DEPTH = 40.0
 """An integral stops where the logarithm of its integrand has fallen this far."""
 
-_NODES = 32
-
 
 def log_lower(log_odds: Value) -> Value:
     """The logarithm of the lower tail."""
@@ -36,14 +34,10 @@ def log_upper(log_odds: Value) -> Value:
     return -softplus(log_odds)
 
 
-@primitive(lambda log_p: _log_odds_slope(log_p))
+@primitive(lambda log_p: -1 / np.expm1(log_p))
 def log_odds_of(log_p: Value) -> Value:
     """`log(p / (1 - p))`, from `log(p)`."""
     return log_p - np.log(-np.expm1(log_p))
-
-
-def _log_odds_slope(log_p: Value) -> Value:
-    return -1 / np.expm1(log_p)
 
 
 def at_an_end(sign: Callable[..., Value]) -> Piece:
@@ -56,33 +50,46 @@ def at_an_end(sign: Callable[..., Value]) -> Piece:
     return piece
 
 
-def by_library(quick: Callable[..., Value], careful: Piece, orders: Sequence[Order], *args: Value) -> Any:
-    """Use SciPy's log odds, `quick`, when no derivative is wanted and no tail is near underflow."""
-    if len(orders) > 1 or any(orders[0]):
-        return careful(orders, *args)
-    value = np.array(quick(*args))
-    lost = ~(abs(value) < 500)
-    if lost.any():
-        value[lost] = careful(orders, *(np.broadcast_to(arg, lost.shape)[lost] for arg in args))[0]
-    return [value[()]]
+def with_library(lower: Callable[..., Value], upper: Callable[..., Value], careful: Piece) -> Piece:
+    """Log odds from SciPy's two tails, unless a derivative is wanted or a tail is near underflow."""
+
+    def piece(orders: Sequence[Order], *args: Value) -> Sequence[Value]:
+        if len(orders) > 1 or any(orders[0]):
+            return careful(orders, *args)
+
+        def rows(chosen: Value) -> list[Value]:
+            return [np.broadcast_to(arg, chosen.shape)[chosen] if np.ndim(arg) else arg for arg in args]
+
+        p = lower(*args)
+        value = np.array(np.log(p / (1 - p)))
+        if (high := p > 0.99).any():
+            q = upper(*rows(high))
+            value[high] = np.log((1 - q) / q)
+        if (lost := ~(abs(value) < 500)).any():
+            value[lost] = careful(orders, *rows(lost))[0]
+        return [value[()]]
+
+    return piece
 
 
 @cache
-def _rule() -> tuple[Any, Any]:
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+def _rule(count: int) -> tuple[Any, Any]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
 
 
-def integral(log_integrand: Callable[..., Value], end: Callable[..., Value], arguments: int) -> Opaque:
+def integral(
+    log_integrand: Callable[..., Value], end: Callable[..., Value], arguments: int, count: int = 32
+) -> Opaque:
     """The integral of `exp(log_integrand(*args, s))` over s between 0 and `end(*args)`.
 
-    The end is not differentiated: nothing of the integrand may lie beyond it.
+    The rule has `count` nodes. The end is not differentiated: nothing of the integrand may lie beyond it.
     """
     integrand = differentiated(lambda *args: np.exp(log_integrand(*args)))
 
     @in_blocks
     def summed(orders: Sequence[Order], last: Value, *args: Value) -> list[Value]:
-        nodes, weights = _rule()
+        nodes, weights = _rule(count)
         tables = integrand(tuple((*order, 0) for order in orders), *map(across, args), across(last) * nodes)
         length = abs(last)
         return [(table @ weights) * length for table in tables]
@@ -95,11 +102,14 @@ def integral(log_integrand: Callable[..., Value], end: Callable[..., Value], arg
     return opaque(*[None] * arguments)(body)
 
 
-def span(a: Value, m: Value, x: Value) -> Value:
-    """Where `a * s - m * log1p(x * expm1(s)) / x` has fallen to about `-DEPTH`, downhill from s = 0."""
+def span(a: Value, m: Value, x: Value, leftwards: Value) -> Value:
+    """Where `a * s - m * log1p(x * expm1(s)) / x` has fallen to about `-DEPTH`, downhill from s = 0.
+
+    At the peak either way is downhill, so the caller says which tail it takes the integral for.
+    """
     slope, x = a - m, x + 1e-100
     s = 2 * DEPTH / (abs(slope) + np.hypot(slope, np.sqrt(2 * DEPTH * m * (1 - x))))
-    s = np.where(m < a, -s, s)
+    s = np.where(leftwards, -s, s)
     # The parabola's answer, corrected twice by the power law that touches the curve there.
     for _ in range(2):
         growth = np.expm1(s)
