@@ -208,3 +208,7 @@ def test_nan_and_empty_columns_pass_through():
     for function in (*GAMMA, *STUDENT):
         assert np.isnan(function(np.array([np.nan, 1.0]), np.array([1.0, np.nan]))).all()
         assert function(np.empty(0), 2.0).shape == (0,)
+
+
+def test_the_gamma_tail_reaches_the_largest_numbers():
+    assert special.log_gammaincc(2.0, 1e300) == pytest.approx(-1e300, rel=1e-15)

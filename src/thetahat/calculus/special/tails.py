@@ -19,6 +19,7 @@ from thetahat.calculus.graph import Value
 from thetahat.calculus.primitive import Opaque, Order, opaque, primitive
 from thetahat.calculus.special.logs import softplus
 from thetahat.calculus.special.pieces import Piece, across, differentiated, in_blocks
+from thetahat.calculus.special.shaped import shaped_log
 
 DEPTH = 40.0
 """An integral stops where the logarithm of its integrand has fallen this far."""
@@ -107,12 +108,12 @@ def span(a: Value, m: Value, x: Value, leftwards: Value) -> Value:
 
     At the peak either way is downhill, so the caller says which tail it takes the integral for.
     """
-    slope, x = a - m, x + 1e-100
+    slope = a - m
     s = 2 * DEPTH / (abs(slope) + np.hypot(slope, np.sqrt(2 * DEPTH * m * (1 - x))))
     s = np.where(leftwards, -s, s)
     # The parabola's answer, corrected twice by the power law that touches the curve there.
     for _ in range(2):
         growth = np.expm1(s)
-        fall = m * (np.log1p(x * growth) / x) - a * s
+        fall = m * shaped_log(growth, x) - a * s
         s = s * (DEPTH / fall) ** (fall / (s * (m * (1 + growth) / (1 + x * growth) - a)))
     return s
