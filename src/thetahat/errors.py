@@ -10,6 +10,11 @@ class Error(Exception):
 class DataError(Error, ValueError):
     """The data or an argument cannot be used. The message says what is wrong, and where."""
 
+    def __init__(self, message: str, index: int | None = None) -> None:
+        super().__init__(message)
+        self.index = index
+        """The first row at fault, counting from 0, where a row is at fault."""
+
 
 class NoMaximumError(Error):
     """The likelihood has no maximum. The message says which parameter runs away, and what to do."""

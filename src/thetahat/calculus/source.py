@@ -14,7 +14,7 @@ from thetahat.calculus.graph import ROW, Expr, Value
 from thetahat.calculus.primitive import CALL, ITEM, lower
 
 # Python's parser refuses deep nesting, so a longer expression gets a name.
-_LONGEST_INLINE = 400
+_LONGEST_INLINE = 600
 
 
 class Writer:
@@ -38,6 +38,7 @@ class Writer:
             if not known(f):
                 uses.update(f.args * 2 if f.op is POLYNOMIAL else f.args)
         text: dict[Expr, str] = {}
+        guards = self.guards(everything)
         for f in graph.walk(roots, known):
             if known(f):
                 text[f] = self.names[f]
@@ -45,9 +46,14 @@ class Writer:
             text[f] = self.spell(f, [text[arg] for arg in f.args])
             if f.args and (uses[f] > 1 or len(text[f]) > _LONGEST_INLINE):
                 name = self.names[f] = f"v{len(self.names)}"
-                self.lines.append(f"{name} = {text[f]}")
+                guard = " and ".join(sorted(guards.get(f, ())))
+                self.lines.append(f"{name} = {text[f]}" + (f" if {guard} else nan" if guard else ""))
                 text[f] = name
         return [text[root] for root in roots]
+
+    def guards(self, roots: Sequence[Expr]) -> Mapping[Expr, frozenset[str]]:
+        """For each node, conditions without which its value goes unused."""
+        return {}
 
     def take(self, indent: int) -> str:
         """The statements written since the last call."""
@@ -84,7 +90,18 @@ class Writer:
 
 
 class ArrayWriter(Writer):
-    """Source for NumPy arrays."""
+    """Source for NumPy arrays. A branch is skipped when its condition is one plain bool."""
+
+    def guards(self, roots: Sequence[Expr]) -> Mapping[Expr, frozenset[str]]:
+        guards = dict.fromkeys(roots, frozenset[str]())
+        for f in reversed(graph.walk(roots, self.names.__contains__)):
+            if f in self.names:
+                continue
+            given = f.op is graph.WHERE and not f.args[0].depends & ROW and self.names.get(f.args[0])
+            for i, arg in enumerate(f.args):
+                needed = guards[f] | {f"{given} is not {i == 2}"} if given and i else guards[f]
+                guards[arg] = guards.get(arg, needed) & needed
+        return guards
 
     def choose(self, f: Expr, test: str, then: str, otherwise: str) -> str:
         if f.args[0].depends & ROW:

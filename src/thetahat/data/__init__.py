@@ -1,0 +1,1 @@
+"""The checked sample: values, censoring, truncation, weights and groups."""

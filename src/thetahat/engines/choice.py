@@ -1,0 +1,67 @@
+"""Which engine runs a kernel. `auto` compiles once the work done or foreseen repays it."""
+
+import sys
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from thetahat.calculus.split import Kernel
+from thetahat.engines.blocked import BlockedRunner
+from thetahat.engines.runner import Runner
+
+ENGINES = ("auto", "numpy", "numba")
+
+# Rough costs in seconds. They decide only when to compile, so a factor of two does no harm.
+_NUMPY_CALL, _NUMPY_ROW = 0.5e-6, 0.5e-9
+_LOAD, _IMPORT_LOADER = 0.002, 0.02
+_COMPILE, _COMPILE_OPERATION, _IMPORT_COMPILER = 0.2, 0.004, 0.4
+# Compiled code is kept on disk, and whoever makes one large fit will make others.
+_LARGE, _LARGE_FITS_FORESEEN = 200_000, 25
+
+
+class Runners:
+    """A kernel's runner on each engine, made when first wanted."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        # A copy, so that this value does not keep its own key in `_RUNNERS` alive.
+        self._kernel = Kernel(**vars(kernel))
+        self._spent = 0.0
+        self._fused: Runner | None = None
+
+    @cached_property
+    def _blocked(self) -> Runner:
+        return BlockedRunner(self._kernel)
+
+    @cached_property
+    def _is_cached(self) -> bool:
+        from thetahat.engines import cache, fused
+
+        return cache.path_for(fused.loop_source(self._kernel)[0]).is_file()
+
+    def _repays(self, rows: int, passes: int) -> bool:
+        size = self._kernel.size
+        self._spent += passes * size * (_NUMPY_CALL + rows * _NUMPY_ROW)
+        saving = self._spent * (_LARGE_FITS_FORESEEN if rows >= _LARGE else 1)
+        if saving < _LOAD + _IMPORT_LOADER * ("llvmlite.binding" not in sys.modules):
+            return False
+        compiling = _COMPILE + _COMPILE_OPERATION * size + _IMPORT_COMPILER * ("numba" not in sys.modules)
+        return saving >= compiling or self._is_cached
+
+    def choose(self, engine: str, rows: int, passes: int) -> Runner:
+        """The runner for about `passes` passes over this many rows."""
+        if engine == "numpy" or self._kernel.opaque:
+            return self._blocked
+        if self._fused is None:
+            if engine == "auto" and not self._repays(rows, passes):
+                return self._blocked
+            from thetahat.engines.fused import FusedRunner
+
+            self._fused = FusedRunner(self._kernel)
+        return self._fused
+
+
+_RUNNERS: WeakKeyDictionary[Kernel, Runners] = WeakKeyDictionary()
+
+
+def runner_for(kernel: Kernel, engine: str, rows: int, passes: int) -> Runner:
+    runners = _RUNNERS.get(kernel) or _RUNNERS.setdefault(kernel, Runners(kernel))
+    return runners.choose(engine, rows, passes)

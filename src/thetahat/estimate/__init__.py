@@ -1,0 +1,1 @@
+"""Search a surface, and close the search with a verdict."""

@@ -1,0 +1,105 @@
+"""From one start to one finding: the climb that suits the surface, and the checks on where it ends."""
+
+from typing import Any
+
+import numpy as np
+
+from thetahat.calculus.lanes import Lane
+from thetahat.estimate.corners import climb_along_crease, climb_over_knots
+from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.probe import has_run_far, probe
+from thetahat.estimate.slices import climb_holding, climb_within, moved
+from thetahat.estimate.whole import climb_whole
+from thetahat.likelihood.surface import Point, Surface
+from thetahat.solve.newton import Ascent, Stop
+
+
+def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
+    """Whether a climb has ended on a peak that needs no second look.
+
+    Just beside a ridge the Hessian is definite by a hair, and on a plateau it is nearly zero. When
+    a spread has collapsed to the last digit, a peak is narrower than the floats are spaced.
+    """
+    firm, size = (ascent.stop == 0) & (ascent.firmness > 1e-5), len(surface.coordinates)
+    for i, x in enumerate(ascent.point):
+        if i not in pinned:
+            curvature = -ascent.jet[1 + size + i * (size + 1)]
+            square = 1.0 if surface.coordinates[i].logarithmic else x * x
+            sound = (curvature * (1 + square) > 1e-6 * surface.rows / (1 + surface.rows)) & (
+                curvature * square < 1e29
+            )
+            firm = firm & (
+                sound | (((x <= surface.low[i]) | (x >= surface.high[i])) & (abs(ascent.jet[1 + i]) > 1e-9))
+            )
+    return firm
+
+
+def ascend(surface: Surface, start: Point) -> Finding:
+    """Climb, and make the checks that cost nothing. What is still `UNRESOLVED` needs `examine`."""
+    whole = [i for i, coordinate in enumerate(surface.coordinates) if coordinate.domain.whole]
+    if whole:
+        finding = climb_whole(surface, start, whole)
+    elif surface.kinked is not None:
+        finding = climb_over_knots(surface, start)
+    else:
+        finding = Finding(Kind.UNRESOLVED, climb_within(surface, start))
+    ascent = finding.ascent
+    if ascent.stop == Stop.IMPOSSIBLE:
+        return finding
+    if note := surface.degenerate(ascent.point):
+        return Finding(Kind.SPIKE, ascent, note=note)
+    if finding.kind is Kind.UNRESOLVED and is_firm(surface, ascent, finding.pinned):
+        finding.kind = Kind.PEAK
+    if finding.kind is Kind.PEAK and (alias := surface.canonical(ascent.point)) is not None:
+        finding.ascent = climb_holding(surface, alias, {i: alias[i] for i in finding.pinned})
+        finding.ascent.moved = True
+    return _unless_on_open_edge(surface, finding) if finding.kind is Kind.PEAK else finding
+
+
+def _unless_on_open_edge(surface: Surface, finding: Finding) -> Finding:
+    point = finding.ascent.point
+    for i, x in enumerate(point):
+        if (
+            not surface.low[i] < x < surface.high[i]
+            and not surface.edge(i, side := int(x > surface.low[i])).closed
+        ):
+            before = moved(point, i, x - (2 * side - 1) * 1e-3 * max(abs(x), 1e-3))
+            return Finding(Kind.RUNAWAY, finding.ascent, points=[before, point])
+    return finding
+
+
+def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
+    """Settle an unresolved finding if that can be done, climbing on wherever higher ground turns up."""
+    for _ in range(6):
+        ascent = finding.ascent
+        if finding.kind is not Kind.UNRESOLVED or ascent.stop == Stop.IMPOSSIBLE:
+            break
+        if (
+            ascent.stop != Stop.CONVERGED
+            and not finding.pinned
+            and (creased := climb_along_crease(surface, ascent))
+        ):
+            finding, ascent = creased, creased.ascent
+        collapsed = ascent.stop == Stop.CONVERGED and np.abs(ascent.jet).max() > 1e29
+        if (collapsed or ascent.stop in (Stop.STALLED, Stop.EXHAUSTED)) and has_run_far(
+            surface, origin, ascent.point
+        ):
+            return Finding(Kind.RUNAWAY, ascent, points=[origin, ascent.point])
+        loose = len(finding.pinned) < len(origin)
+        outcome = probe(surface, finding, origin) if loose else _probe_corner(surface, finding, origin)
+        if isinstance(outcome, Finding):
+            if outcome.kind is Kind.RUNAWAY and (note := surface.degenerate(outcome.ascent.point)):
+                return Finding(Kind.SPIKE, outcome.ascent, note=note)
+            if outcome.kind is not Kind.UNRESOLVED or ascent.stop != Stop.EXHAUSTED:
+                return _unless_on_open_edge(surface, outcome) if outcome.kind is Kind.PEAK else outcome
+            outcome = ascent.point
+        finding = ascend(surface, outcome)
+    return finding
+
+
+def _probe_corner(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
+    """Probe a point at which every coordinate is pinned, in case it is the end of a level stretch."""
+    outcome = probe(surface, Finding(finding.kind, finding.ascent), origin)
+    if isinstance(outcome, Finding):
+        outcome.pinned = finding.pinned
+    return outcome

@@ -1,0 +1,81 @@
+"""Limit laws: what a family tends to at an edge may be better than any of its members."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from thetahat.calculus import graph
+from thetahat.calculus.derive import Derivative
+from thetahat.calculus.source import evaluator
+from thetahat.errors import Error
+from thetahat.estimate import wording
+from thetahat.estimate.result import Result, Status
+from thetahat.families.family import Limit
+from thetahat.likelihood.model import Model
+from thetahat.likelihood.task import Task
+
+
+def _limit_task(task: Task, limit: Limit, values: dict[str, graph.Expr]) -> Task | None:
+    """The same request for the limit law, unless what is fixed or bounded rules the limit out."""
+    fixed, bounds, known = {}, {}, {}
+    for name, value in values.items():
+        if value.op is graph.SYMBOL:
+            for given, carried in ((task.fixed, fixed), (task.bounds, bounds), (task.sample.known, known)):
+                if name in given:
+                    carried[value.static] = given[name]
+        elif name in task.sample.known or (name in task.fixed and task.fixed[name] != value.static):
+            return None
+        elif bound := task.bounds.get(name):
+            if value.op is not graph.NUMBER or not bound.low <= value.static <= bound.high:
+                return None
+    return Task(limit.family, replace(task.sample, known=known), fixed, bounds, engine=task.engine)
+
+
+def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) -> Result | None:
+    """The best that the family does in this limit, in the family's own parameters."""
+    task, symbols = model.task, [graph.variable(name) for name in limit.family.names]
+    traced = limit.values(**dict(zip(limit.family.names, symbols, strict=True)))
+    values = {name: graph.lift(traced[name]) for name in task.family.names}
+    if (inner_task := _limit_task(task, limit, values)) is None:
+        return None
+    try:
+        inner = estimate(inner_task)
+    except Error:
+        return None
+    given = {**task.fixed, **task.sample.known}
+    params = given | {
+        name: float(value)
+        for name, value in limit.values(**{k: np.float64(1) * v for k, v in inner.params.items()}).items()
+        if name not in given
+    }
+    running = {name: params[name] for name in model.free if values[name].op is graph.NUMBER}
+    slopes = [Derivative(graph.variable(free))(values[name]) for name in model.free for free in inner.free]
+    jacobian = np.reshape(_at(symbols, slopes, inner), (len(model.free), len(inner.free)))
+    blank = np.array([name in running for name in model.free]) | (
+        (jacobian != 0) @ np.isnan(inner.cov.diagonal())
+    )
+    cov = np.where(blank | blank[:, None], np.nan, jacobian @ np.nan_to_num(inner.cov) @ jacobian.T)
+    law = inner.limit or inner
+    shown = {name: law.params[name] for name in law.free}
+    return Result(
+        model.name,
+        Status.BOUNDARY,
+        f"The best fit is the limit {wording.settings(running)}, which is the {law.name} distribution"
+        f"{' with ' * bool(shown)}{wording.settings(shown)}.",
+        {name: params[name] for name in task.family.names},
+        dict(zip(model.free, np.sqrt(cov.diagonal()).tolist(), strict=True)),
+        model.free,
+        cov,
+        inner.loglik,
+        len(model.coordinates),
+        edges=dict.fromkeys(running, "domain")
+        | {name: "support" for name, b in zip(model.free, blank, strict=True) if b and name not in running},
+        limit=law,
+    )
+
+
+def _at(symbols: list[graph.Expr], slopes: list[graph.Expr], inner: Result) -> list[float]:
+    if all(slope.op is graph.NUMBER for slope in slopes):
+        return [slope.static for slope in slopes]
+    return list(evaluator(symbols, slopes)(*inner.params.values()))

@@ -1,0 +1,145 @@
+"""What a climb that did not end on a firm peak has found, judged by walking along its weakest direction.
+
+A flat score is not a maximum. The profile of the weakest coordinate either falls on both sides (a
+peak or a level stretch), on one side (a runaway), or on neither (a ridge).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.slices import climb_holding, tolerance
+from thetahat.likelihood.surface import Point, Surface
+from thetahat.solve.newton import Ascent, Stop
+
+
+@dataclass
+class _Walk:
+    """One side of a profile."""
+
+    last: Ascent
+    """The farthest point that is no lower than the start."""
+    fallen: Ascent | None = None
+    """The first point that is."""
+    endless: bool = False
+
+
+def _weakest(surface: Surface, ascent: Ascent, origin: Point, loose: list[int]) -> int:
+    size = len(ascent.point)
+    curvature = -np.reshape(ascent.jet[1 + size :], (size, size))[np.ix_(loose, loose)]
+    spans = np.array([_span(surface, ascent.point, i) for i in loose])
+    travel = np.abs(np.subtract(ascent.point, origin))[loose] / spans
+    values, vectors = np.linalg.eigh(curvature * spans * spans[:, None])
+    weak = np.abs(values) <= max(np.abs(values).min() * 10, 1e-5 * min(surface.rows, 1.0))
+    return loose[int((np.linalg.norm(vectors[:, weak], axis=1) * (1 + np.nan_to_num(travel))).argmax())]
+
+
+def _span(surface: Surface, point: Point, index: int) -> float:
+    """A change in a coordinate that is large but not absurd."""
+    return 1.0 if surface.coordinates[index].logarithmic else max(abs(float(point[index])), 1.0)
+
+
+def _walk(
+    surface: Surface, ascent: Ascent, held: dict[int, float], index: int, side: int, reach: float
+) -> _Walk:
+    sign, edge = 2 * side - 1, (surface.low, surface.high)[side][index]
+    step, behind, walk = _span(surface, ascent.point, index) / 64, ascent, _Walk(ascent)
+    floor = ascent.value - 10 * tolerance(surface, ascent.value)
+    while walk.last.point[index] != edge:
+        if abs(walk.last.point[index] - ascent.point[index]) > reach:
+            walk.endless = True
+            return walk
+        here = np.array(walk.last.point)
+        position = min(max(here[index] + sign * step, surface.low[index]), surface.high[index])
+        guesses = [here]
+        if behind is not walk.last:
+            heading = here - behind.point
+            guesses.insert(0, here + heading * (position - here[index]) / heading[index])
+        for guess in guesses:
+            ahead = climb_holding(surface, guess.tolist(), held | {index: position})
+            if ahead.value >= floor:
+                break
+        if ahead.value < floor:
+            # A climb that failed on the way out shows only that rounding has taken over.
+            walk.endless = ahead.stop in (Stop.STALLED, Stop.EXHAUSTED) and walk.last is not ascent
+            walk.fallen = None if walk.endless else ahead
+            return walk
+        behind, walk.last, step = walk.last, ahead, 2 * step
+        floor = max(floor, ahead.value - 10 * tolerance(surface, ahead.value))
+    walk.endless = not surface.edge(index, side).closed
+    return walk
+
+
+def _brink(
+    surface: Surface, walk: _Walk, held: dict[int, float], index: int, floor: float, near: Ascent
+) -> Ascent:
+    """The farthest point of a side whose value is at least `floor`."""
+    if walk.fallen is None:
+        return walk.last
+    inside, outside = walk.last if walk.last.value >= floor else near, walk.fallen.point[index]
+    for _ in range(45):
+        middle = (inside.point[index] + outside) / 2
+        ascent = climb_holding(surface, inside.point, held | {index: middle})
+        inside, outside = (ascent, outside) if ascent.value >= floor else (inside, middle)
+    return inside
+
+
+def has_run_far(surface: Surface, origin: Point, point: Point) -> bool:
+    return any(
+        abs(x - x0) > 14 if coordinate.logarithmic else abs(x) > 1e6 * (1 + abs(x0))
+        for coordinate, x0, x in zip(surface.coordinates, origin, point, strict=True)
+    )
+
+
+def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
+    """The finding made definite, or a higher point from which to climb again."""
+    ascent, pinned = finding.ascent, finding.pinned
+    held = {i: ascent.point[i] for i in pinned}
+    loose = [i for i in range(len(origin)) if i not in pinned and surface.low[i] < surface.high[i]]
+    pressed = [
+        i
+        for i in loose
+        if not surface.low[i] < ascent.point[i] < surface.high[i] and abs(ascent.jet[1 + i]) > 1e-6
+    ]
+    index = _weakest(surface, ascent, origin, [i for i in loose if i not in pressed] or loose)
+    span, travel = _span(surface, ascent.point, index), ascent.point[index] - origin[index]
+    reach = 6.0 if surface.coordinates[index].logarithmic else 30 * span
+    # Towards the start, go at least as far back as the climb has come.
+    walks = [
+        _walk(surface, ascent, held, index, side, reach + abs(travel) * ((travel > 0) != side))
+        for side in (0, 1)
+    ]
+    margin = 10 * tolerance(surface, ascent.value)
+    highest = max(walks, key=lambda walk: walk.last.value)
+    if highest.last.value > ascent.value + margin:
+        if highest.endless:
+            return Finding(Kind.RUNAWAY, highest.last, pinned, [ascent.point, highest.last.point])
+        onward: Point = highest.last.point
+        return onward
+    if all(walk.endless for walk in walks):
+        return Finding(Kind.RIDGE, ascent, pinned, [ascent.point, walks[1].last.point])
+    for walk, other in zip(walks, walks[::-1], strict=True):
+        if walk.endless:
+            # Level all the way to a closed edge on the other side is a ridge with one end.
+            kind = Kind.RUNAWAY if other.fallen else Kind.RIDGE
+            return Finding(kind, ascent, pinned, [ascent.point, walk.last.point])
+    if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
+        return finding
+    if (
+        ascent.stop == Stop.CONVERGED
+        and all(walk.fallen and walk.last is ascent for walk in walks)
+        and not pinned
+    ):
+        return Finding(Kind.PEAK, ascent, pinned)
+
+    def width(drop: float) -> tuple[float, list[Point]]:
+        ends = [_brink(surface, walk, held, index, ascent.value - drop, ascent).point for walk in walks]
+        return ends[1][index] - ends[0][index], ends
+
+    # Round a peak the level region narrows with the tolerance. A level stretch keeps its length.
+    (wide, _), (narrow, ends) = width(margin), width(margin * 1e-4 + 4e-15 * abs(ascent.value))
+    if narrow > 0.7 * wide and narrow > 1e-9 * span:
+        middle = climb_holding(surface, ascent.point, held | {index: (ends[0][index] + ends[1][index]) / 2})
+        return Finding(Kind.STRETCH, middle, pinned, ends)
+    return Finding(Kind.PEAK, ascent, pinned, regular=ascent.stop == Stop.CONVERGED)

@@ -1,0 +1,130 @@
+"""The search for the highest peak: a first climb, and more wherever it leaves doubt."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from thetahat.estimate.ascend import ascend, examine
+from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.slices import climb_holding, climb_within, moved, slope, tolerance
+from thetahat.likelihood.surface import Point, Surface
+from thetahat.solve.newton import Stop
+
+# A peak this far below the best on a thinned sample will not be the best on all the rows.
+_CONTENDING = 8.0
+_MOST_EXAMINED = 3
+
+
+def search(surface: Surface) -> list[Finding]:
+    """The findings, of which the first is the one that the verdict rests on."""
+    if coarse := surface.coarser():
+        rough = search(coarse)
+        peaks = [f for f in rough if f.is_attained and f.value > rough[0].value - _CONTENDING]
+        findings = [ascend(surface, peak.ascent.point) for peak in _distinct(peaks)[:3]]
+        for finding in findings:
+            finding.ascent.moved = True
+        if findings and all(finding.is_attained for finding in findings):
+            return _ranked(surface, findings, ())
+    origin = surface.start()
+    first = ascend(surface, origin)
+    if first.is_attained and not surface.may_have_other_peaks(first.ascent.point):
+        return [first]
+    origin = [
+        min(max(x if abs(x) < np.inf else 0.0, a), b)
+        for x, a, b in zip(origin, surface.low, surface.high, strict=True)
+    ]
+    others = [ascend(surface, start) for start in (*surface.restarts(), *_scanned(surface))]
+    if not any(finding.is_attained for finding in (first, *others)):
+        others += [ascend(surface, start) for start in _blind_starts(surface, origin)]
+    for finding in others:
+        finding.ascent.moved = True
+    return _ranked(surface, [first, *others], origin)
+
+
+def _scanned(surface: Surface) -> Iterator[Point]:
+    """A point near each peak of the profile that the surface asks to have scanned."""
+    index, starts = surface.scan() or (0, [])
+    profile = []
+    for start in starts:
+        ascent = climb_holding(surface, start, {index: start[index]})
+        if ascent.stop != Stop.CONVERGED and profile:
+            ascent = climb_holding(surface, profile[-1].point, {index: start[index]})
+        if ascent.stop == Stop.CONVERGED:
+            profile.append(ascent)
+    for a, b in pairwise(profile):
+        if (slope(a, index) > 0 or b.value > a.value) and (slope(b, index) < 0 or b.value < a.value):
+            inner = a if slope(a, index) > 0 and (a.value > b.value or slope(b, index) >= 0) else b
+            yield climb_within(surface, inner.point, {index: (a.point[index], b.point[index])}).point
+    for end, outwards in zip(profile[:1] + profile[-1:], (-1, 1), strict=False):
+        if outwards * slope(end, index) >= 0:
+            yield end.point
+
+
+def _blind_starts(surface: Surface, origin: Point) -> list[Point]:
+    """The best of a spread of points, so that a poor start is never taken for the lack of a maximum."""
+    candidates = [[0.0] * len(origin), [1.0] * len(origin), list(origin)]
+    candidates += [
+        moved(origin, i, x + s * 4.0**k) for i, x in enumerate(origin) for s in (-1, 1) for k in range(-1, 4)
+    ]
+    clipped = {tuple(np.clip(point, surface.low, surface.high).tolist()): None for point in candidates}
+    jets = [(surface.objective(point), point) for point in clipped]
+    possible = [(jet[0], point) for jet, point in jets if np.isfinite(jet).all()]
+    near = [point for _, point in possible if np.abs(np.subtract(point, origin)).max(initial=0) <= 4]
+    best = [point for _, point in sorted(possible, reverse=True) if point in near or not near]
+    return list(dict.fromkeys([point for _, point in possible[:1]] + best[:1]))
+
+
+def _distinct(peaks: list[Finding]) -> list[Finding]:
+    """One finding for each separate place, among findings in falling order of value."""
+    kept: list[Finding] = []
+    for peak in peaks:
+        size = len(peak.ascent.point)
+        curvature = np.abs(peak.ascent.jet[1 + size :: size + 1])
+        gaps = (np.subtract(peak.ascent.point, other.ascent.point) for other in kept)
+        if all(
+            (curvature * gap * gap).sum() > 1e-4 or (peak.pinned and np.abs(gap).max() > 1e-6) for gap in gaps
+        ):
+            kept.append(peak)
+    return kept
+
+
+def _ranked(surface: Surface, findings: list[Finding], origin: Point) -> list[Finding]:
+    """The findings with the deciding one first, once all that could change the verdict is examined."""
+    findings = sorted(findings, key=lambda finding: -finding.value)
+    best = max((finding.value for finding in findings if finding.is_attained), default=-np.inf)
+    examined = 0
+    for i, finding in enumerate(findings):
+        worthy = finding.value > best + tolerance(surface, finding.value)
+        if finding.kind is Kind.UNRESOLVED and worthy and examined < _MOST_EXAMINED:
+            examined += 1
+            findings[i] = finding = examine(surface, finding, origin)
+            if finding.is_attained or (finding.kind is Kind.RUNAWAY and not surface.spikes):
+                best = max(best, finding.value)
+
+    def standing(finding: Finding) -> tuple[int, float]:
+        if finding.is_attained:
+            return 1, finding.value + tolerance(surface, finding.value)
+        # Where the likelihood is known to be unbounded, a peak of any height is the customary estimate.
+        rank = -1 if finding.kind is Kind.SPIKE else 0 if surface.spikes else 1
+        if finding.kind is Kind.UNRESOLVED:
+            return (-2 if surface.spikes or finding.value == -np.inf else 1), finding.value - tolerance(
+                surface, finding.value
+            )
+        return rank, finding.value
+
+    findings.sort(key=standing, reverse=True)
+    top = findings[0]
+    if top.kind is Kind.PEAK and top.regular:
+        tie = top.value - tolerance(surface, top.value) / 100
+        equals = _distinct([f for f in findings if f.kind is Kind.PEAK and f.regular and f.value > tie])
+        if len(equals) > 1:
+            equals.sort(
+                key=lambda finding: [
+                    np.ravel(v).tolist() for v in surface.params(finding.ascent.point).values()
+                ]
+            )
+            findings[0] = Finding(
+                Kind.SEVERAL, equals[0].ascent, equals[0].pinned, [f.ascent.point for f in equals]
+            )
+    return findings

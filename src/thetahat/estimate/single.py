@@ -1,0 +1,61 @@
+"""The estimate of a family from one sample."""
+
+import numpy as np
+
+from thetahat.data.faults import refuse_any
+from thetahat.errors import DataError
+from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.limits import fit_limit
+from thetahat.estimate.result import Result
+from thetahat.estimate.search import search
+from thetahat.estimate.slices import tolerance
+from thetahat.estimate.verdict import conclude, on_edges
+from thetahat.likelihood.model import Model
+from thetahat.likelihood.support import support_faults
+from thetahat.likelihood.task import Task
+
+
+def checked_model(task: Task) -> Model:
+    """The model of a task, once the family is known to allow its rows and bounds."""
+    refuse_any(task.sample, support_faults(task.family, task.sample, task.fixed))
+    model = Model(task)
+    for coordinate, low, high in zip(model.coordinates, model.low, model.high, strict=True):
+        if low > high:
+            given = "its bounds" if coordinate.name in task.bounds else "the fixed values"
+            raise DataError(
+                f"Cannot fit {model.name}: with {given}, no {coordinate.name} lets the support cover the data."
+            )
+    return model
+
+
+@np.errstate(all="ignore")
+def estimate(task: Task) -> Result:
+    model = checked_model(task)
+    finding = search(model)[0]
+    result = (task.family.limits and _winning_limit(model, finding)) or conclude(model, finding)
+    return described(result, model)
+
+
+def described(result: Result, model: Model) -> Result:
+    """The result with what it was fitted to filled in."""
+    result.family, result.n = model.task.family, model.rows
+    for term, count in zip(model.terms, model.objective.counts, strict=True):
+        kind = "truncated" if term.window else "interval" if term.kind == "narrow" else term.kind
+        result.counts[kind] = result.counts.get(kind, 0.0) + count
+    return result
+
+
+def _winning_limit(model: Model, finding: Finding) -> Result | None:
+    point = finding.ascent.point
+    interior = finding.kind is Kind.PEAK and finding.regular and not any(on_edges(model, point))
+    limits = [limit for limit in model.task.family.limits if limit.rival or not interior]
+    if not limits or finding.kind is Kind.SPIKE:
+        return None
+    fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
+    best = max(fits, key=lambda result: result.loglik, default=None)
+    margin = tolerance(model, finding.value) * (0.01 if interior else 10)
+    if best is None or best.loglik < finding.value - margin:
+        return None
+    if finding.kind is Kind.PEAK and not interior and best.loglik < finding.value + margin:
+        best.point = tuple(point)
+    return best

@@ -1,0 +1,1 @@
+"""Families of distributions: what each declares, and the laws themselves."""

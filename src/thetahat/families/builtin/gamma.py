@@ -1,0 +1,103 @@
+"""The gamma law."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy
+
+from thetahat.calculus import graph
+from thetahat.calculus.derive import Derivative
+from thetahat.calculus.graph import Value
+from thetahat.calculus.lanes import Formula, Lane
+from thetahat.calculus.special import log_gammainc, log_gammaincc, stirling_remainder
+from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI
+from thetahat.families.domains import positive, scale, shape
+from thetahat.families.family import Family, Params
+from thetahat.families.summary import Summary
+
+
+def _shortfall(ratio: Value) -> Value:
+    return np.log(ratio) - (ratio - 1)
+
+
+def _log_normaliser(shape: Value) -> Value:
+    """`shape * log(shape) - shape - gammaln(shape)`, without the terms that cancel for a large shape."""
+    return np.log(shape) / 2 - LOG_ROOT_TWO_PI - stirling_remainder(1 / shape)
+
+
+@cache
+def _refine_shape() -> Formula:
+    inverse, gap = graph.variable("inverse"), graph.constant("gap")
+    slope = Derivative(inverse)
+    miss = -inverse * inverse * slope(_log_normaliser(1 / inverse)) - gap
+    return Formula([inverse, gap], [inverse - miss / slope(miss)])
+
+
+def shape_for_gap(gap: Lane) -> Lane:
+    """The shape at which `log(mean x) - mean(log x)` is expected to be `gap`."""
+    # Minka's (2002) guess is within 1.5%, and the equation is nearly linear in 1 / shape.
+    inverse = 12 * gap / (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap))
+    for _ in range(3):
+        (inverse,) = _refine_shape()(inverse, gap)
+    return np.reciprocal(inverse)
+
+
+class GammaByMean(Family):
+    """Shape and mean are orthogonal, where shape and scale lie along a thin ridge."""
+
+    name = "gamma"
+    parameters = (shape(), scale("mean"))
+    support = positive
+    closed_form = True
+
+    def logpdf(self, x: Value, shape: Value, mean: Value) -> Value:
+        return shape * _shortfall(x / mean) + _log_normaliser(shape) - np.log(x)
+
+    def logcdf(self, x: Value, shape: Value, mean: Value) -> Value:
+        return log_gammainc(shape, x * (shape / mean))
+
+    def logsf(self, x: Value, shape: Value, mean: Value) -> Value:
+        return log_gammaincc(shape, x * (shape / mean))
+
+    def start(self, data: Summary) -> Params:
+        mean = data.mean()
+        return {
+            "shape": shape_for_gap(-data.mean(lambda x, mean: _shortfall(x * (1 / mean)), mean)),
+            "mean": mean,
+        }
+
+
+def standard_quantile(logp: Value, logq: Value, shape: Value) -> Value:
+    lower, upper = scipy.special.gammaincinv, scipy.special.gammainccinv
+    return np.where(logp < logq, lower(shape, np.exp(logp)), upper(shape, np.exp(logq)))
+
+
+class Gamma(Family):
+    """Positive, right-skewed amounts: the wait for `shape` events that each take `scale` on average."""
+
+    name = "gamma"
+    parameters = (shape(), scale())
+    support = positive
+    working = GammaByMean()
+
+    def to_working(self, shape: Value, scale: Value) -> Params:
+        return {"shape": shape, "mean": shape * scale}
+
+    def from_working(self, shape: Value, mean: Value) -> Params:
+        return {"shape": shape, "scale": mean / shape}
+
+    def quantile(self, logp: Value, logq: Value, shape: Value, scale: Value) -> Value:
+        return scale * standard_quantile(logp, logq, shape)
+
+    def mean(self, shape: Value, scale: Value) -> Value:
+        return shape * scale
+
+    def variance(self, shape: Value, scale: Value) -> Value:
+        return shape * scale**2
+
+    def draw(self, rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
+        return rng.gamma(shape, scale, size)
+
+
+gamma = Gamma()

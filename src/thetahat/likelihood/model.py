@@ -1,0 +1,217 @@
+"""A family on a sample, or on many groups, as a surface to search."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from thetahat.calculus.derive import Derivative
+from thetahat.calculus.graph import lift
+from thetahat.calculus.lanes import Formula, Lane, some, where
+from thetahat.engines import BoundProgram
+from thetahat.engines.table import Floats
+from thetahat.families.domains import Units
+from thetahat.families.family import Params
+from thetahat.families.summary import Summary
+from thetahat.likelihood import reduce
+from thetahat.likelihood.chart import Constants, chart_for
+from thetahat.likelihood.surface import Edge, Point, Surface
+from thetahat.likelihood.task import Task
+from thetahat.likelihood.terms import finite_range, tabulate
+from thetahat.likelihood.units import Standard
+
+
+class Model(Surface):
+    def __init__(self, task: Task, standard: Standard | None = None, *, plain: bool = False) -> None:
+        """`plain` asks for one coordinate for each of the family's own free parameters."""
+        self.task, self._plain = task, plain
+        family, bounds = task.family, task.bounds
+        self.sample = sample = reduce.tallied(task.sample) if family.discrete else task.sample
+        whole = tuple(name for name in bounds if bounds[name].whole) if bounds else ()
+        self.chart = chart = chart_for(
+            family, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain
+        )
+        self.terms, self.tables = tabulate(family, sample)
+        self.standard = standard or Standard.of(family, *finite_range(sample, self.terms, self.tables))
+        ends = {name: (bound.low, bound.high) for name, bound in bounds.items()} if bounds else {}
+        self.constants = Constants(self.standard, sample.extent, task.fixed, ends)
+        self._inputs = self.constants.flat()
+        self._single = sample.offsets is None
+        self.objective = BoundProgram(chart.program(self.terms), self.tables, self._inputs, task.engine)
+        size, frame = len(chart.moving), self._run(chart.frame)
+        self.low, self.high = frame[:size], frame[size : 2 * size]
+        self._known = dict(zip(chart.known, frame[2 * size :], strict=True))
+        self.name, self.free, self.coordinates = family.name, chart.free, chart.coordinates
+        self.rows = sample.total_weight
+        self.spikes = chart.solved.spikes
+        self._summary: Summary | None = None
+        self._start: list[Lane] | None = None
+        if chart.solved.kinks:
+            self.kinked = self._index(chart.solved.kinks)
+
+    def _run(self, formula: Formula, *lanes: Lane) -> Any:
+        return (formula.single if self._single else formula.batch)(*lanes, *self._inputs)
+
+    def _index(self, name: str) -> int | None:
+        return next((i for i, coordinate in enumerate(self.coordinates) if coordinate.name == name), None)
+
+    @property
+    def summary(self) -> Summary:
+        if self._summary is None:
+            self._summary = reduce.summarise(self.task.family, self.sample, self.standard, self._known)
+        return self._summary
+
+    # Between points and parameters.
+
+    def _values(self, solved_params: Params) -> list[Lane]:
+        values = [solved_params[parameter.name] for parameter in self.chart.moving]
+        return list(map(float, values)) if self._single else values
+
+    def _place(self, solved_params: Params) -> Point:
+        point: Point = self._run(self.chart.to_point, *self._values(solved_params))
+        return point
+
+    def _solved_at(self, point: Point) -> Params:
+        names = (parameter.name for parameter in self.chart.moving)
+        return self._known | dict(zip(names, self._run(self.chart.to_values, *point), strict=True))
+
+    @cached_property
+    def _placed_coordinates(self) -> list[Any]:
+        return self.chart.coordinates_at(self.constants)
+
+    def params(self, point: Point) -> Params:
+        point = [np.float64(t) if type(t) is float else t for t in point]
+        values = [c.value(t) for c, t in zip(self._placed_coordinates, point, strict=True)]
+        standard, given = self.chart.standard_params(values, self.constants), self._given()
+        return {
+            p.name: given[p.name] if p.name in given else self.standard.to_user(p.units, standard[p.name])
+            for p in self.task.family.parameters
+        }
+
+    def _given(self) -> Params:
+        return {**self.task.fixed, **self.task.sample.known}
+
+    def _standardised(self, params: Params) -> Params:
+        """The solved family's parameters in standard units, from all of the user's."""
+        family = self.task.family
+        standard = {
+            p.name: self.standard.from_user(p.units, np.float64(1) * params[p.name])
+            for p in family.parameters
+        }
+        return standard if self.chart.solved is family else family.to_working(**standard)
+
+    def point(self, params: Params) -> Point:
+        values = self._standardised({**params, **self._given()})
+        return [c.position(values[c.name]) for c in self._placed_coordinates]
+
+    def report(
+        self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane
+    ) -> tuple[Params, Params, Any]:
+        values = self._run(self.chart.to_values, *point)
+        if self._start and some(at_start):
+            values = [where(at_start, exact, value) for exact, value in zip(self._start, values, strict=True)]
+        numbers, count = (
+            self._run(self.chart.report, *point, *values, *held, *inverse_curvature),
+            len(self.free),
+        )
+        params = dict(zip(self.free, numbers, strict=False))
+        if count < len(self.task.family.names):
+            params.update(self._given())
+            params = {name: params[name] for name in self.task.family.names}
+        return params, dict(zip(self.free, numbers[count:], strict=False)), numbers[2 * count :]
+
+    def edge(self, index: int, side: int) -> Edge:
+        numbers, position = iter(self._run(self.chart.edges)), (self.low, self.high)[side][index]
+        found = [
+            (i, s, limiter, next(numbers), next(numbers))
+            for i, sides in enumerate(self.chart.limiters)
+            for s, limiters in enumerate(sides)
+            for limiter in limiters
+        ]
+        limiter, value = next(
+            (lim, v) for i, s, lim, v, at in found if (i, s) == (index, side) and at == position
+        )
+        if limiter.closed is not None:
+            return Edge(limiter.source, limiter.closed, value)
+        coordinate = self.coordinates[index]
+        bound = self.task.bounds[coordinate.name]
+        closed = bound.has_high if bool(side) == coordinate.rising else bound.has_low
+        return Edge("bound", closed or bound.whole, value)
+
+    # What the family declares about the search.
+
+    def start(self) -> Point:
+        guess = self.chart.solved.start(self.summary)
+        if self.task.start:
+            guess = self._standardised({**self.params(self._place(guess)), **self.task.start})
+        self._start = self._values(guess)
+        point: Point = self._run(self.chart.to_point, *self._start)
+        return point
+
+    def restarts(self) -> Iterator[Point]:
+        solved, summary = self.chart.solved, self.summary
+        if self.task.start:
+            yield self._place(solved.start(summary))
+        yield from map(self._place, solved.restarts(summary))
+
+    def may_have_other_peaks(self, point: Point) -> Lane:
+        solved = self.chart.solved
+        return bool(self.task.start) | (
+            solved.may_doubt and solved.may_have_other_peaks(self.summary, self._solved_at(point))
+        )
+
+    def scan(self) -> tuple[int, list[Point]] | None:
+        solved, summary = self.chart.solved, self.summary
+        name, values = solved.scan(summary) or ("", ())
+        if (index := self._index(name)) is None:
+            return None
+        knowns = ({**summary.known, name: np.float64(value)} for value in values)
+        points = [self._place(solved.start(replace(summary, known=known)) | known) for known in knowns]
+        inside = (point for point in points if self.low[index] <= point[index] <= self.high[index])
+        return index, sorted(inside, key=lambda point: point[index])
+
+    def coarser(self) -> Model | None:
+        if len(self.sample) < reduce.LEAST_THINNED or (
+            self.chart.solved.closed_form and self.sample.is_complete
+        ):
+            return None
+        thinned = reduce.thinned(self.sample, with_extremes=self.chart.moves)
+        return Model(replace(self.task, sample=thinned), self.standard, plain=self._plain)
+
+    def knots(self) -> Floats:
+        assert self.kinked is not None
+        ends = np.unique(np.concatenate([self.sample.lower, self.sample.upper][self.sample.is_exact :]))
+        values = self.standard.from_user(Units.LOCATION, ends[np.isfinite(ends)])
+        positions = self._placed_coordinates[self.kinked].position(values)
+        return np.sort(positions[np.isfinite(positions)])
+
+    def kink_curvature(self, point: Point) -> Lane:
+        assert self.kinked is not None
+        coordinate, t = self.coordinates[self.kinked], self.chart.variables[self.kinked]
+        if not self.sample.is_complete or Derivative(t)(lift(coordinate.value(t))) is not lift(1.0):
+            return np.nan
+        return self.rows * self.chart.solved.kink_information(**self._solved_at(point))
+
+    def canonical(self, point: Point) -> Point | None:
+        if not self.chart.solved.has_aliases or self.task.bounds:
+            return None
+        params = self.chart.solved.canonical(self._solved_at(point))
+        keeps_fixed = params and all(np.all(params[name] == value) for name, value in self._known.items())
+        return self._place(params) if params and keeps_fixed else None
+
+    def degenerate(self, point: Point) -> str | None:
+        return self.chart.solved.degenerate(self.summary, self._solved_at(point)) if self.spikes else None
+
+    def irregular(self, point: Point) -> Lane:
+        solved = self.chart.solved
+        return bool(solved.irregularity) and solved.irregular(self._solved_at(point))
+
+    def irregularity(self, point: Point) -> str | None:
+        return self.chart.solved.irregularity if self.irregular(point) else None
+
+    def reason_for_no_maximum(self) -> str:
+        return reduce.lack_of_spread(self.task.sample)

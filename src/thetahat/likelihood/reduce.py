@@ -1,0 +1,82 @@
+"""Smaller or simpler views of a sample: tallies, a thinned copy, and the summary that starts use."""
+
+from typing import Any
+
+import numpy as np
+
+from thetahat.data.sample import Sample
+from thetahat.families.family import Family
+from thetahat.families.summary import Summary
+from thetahat.likelihood.units import Standard
+
+LEAST_THINNED = 24_000
+_LEAST_TALLIED = 500
+
+
+def tallied(sample: Sample) -> Sample:
+    """Whole numbers as their distinct values with counts, where that is much shorter."""
+    by_row = sample.known or np.ndim(sample.window[0]) or np.ndim(sample.window[1])
+    if len(sample) < _LEAST_TALLIED or sample.offsets is not None or not sample.is_exact or by_row:
+        return sample
+    least, greatest = sample.extent
+    if greatest - least > len(sample):
+        return sample
+    counts = np.zeros(int(greatest - least) + 1)
+    step = max(1 << 16, len(counts))
+    for first in range(0, len(sample), step):
+        rows = slice(first, first + step)
+        weights = None if sample.weights is None else sample.weights[rows]
+        counts += np.bincount((sample.lower[rows] - least).astype(np.intp), weights, len(counts))
+    values = counts.nonzero()[0] + least
+    return Sample(values, values, counts[counts > 0], sample.window)
+
+
+def thinned(sample: Sample, with_extremes: bool) -> Sample:
+    """About a thirty-second of the rows, spread evenly but with no period that data could share."""
+    count = max(len(sample) // 32, LEAST_THINNED // 8)
+    steps, stride = np.arange(count), len(sample) // count
+    # Each row's place within its stride follows the golden ratio, in 16-bit fixed point.
+    rows = steps * stride + (((steps * 40503) & 0xFFFF) * stride >> 16)
+    if with_extremes:
+        rows[0], rows[-1] = sample.upper.argmin(), sample.lower.argmax()
+    return sample.take(rows)
+
+
+def summarise(family: Family, sample: Sample, standard: Standard, known: dict[str, Any]) -> Summary:
+    values = sample.lower
+    if not sample.is_exact:
+        low, high = (
+            np.maximum(sample.lower, family.support.low),
+            np.minimum(sample.upper, family.support.high),
+        )
+        has_low, has_high = low > family.support.low, high < family.support.high
+        middle = low / 2 + high / 2
+        values = np.where(np.isfinite(middle), middle, np.where(has_low, low, high))
+        if family.discrete:
+            values = np.where(sample.lower < sample.upper, np.floor(values) + (values < high), values)
+        if not np.isfinite(values).all():
+            sample, values = sample.select(has_low | has_high), values[has_low | has_high]
+    summary = Summary(
+        values, sample.weights, sample.offsets, sample.total_weight, *standard, known, sample.is_complete
+    )
+    if not sample.is_exact:
+        summary.ended = summary.replaced((sample.upper < np.inf) * 1.0).mean()
+    for name, column in sample.known.items():
+        summary.known = summary.known | {name: summary.replaced(column).mean()}
+    return summary
+
+
+def lack_of_spread(sample: Sample) -> str:
+    """Why these rows could all have come from a law squeezed to a point, if they could."""
+    least, greatest = sample.extent
+    if least == np.inf:
+        return (
+            "Every row is right-censored, so the data give only a lower limit. At least one event is needed."
+        )
+    if greatest == -np.inf:
+        return "Every row is left-censored, so the data give only an upper limit. At least one measured value is needed."
+    if greatest > least:
+        return ""
+    if sample.is_exact:
+        return f"{'There is only one value' if len(sample) == 1 else 'All the values are equal'}, so there is no spread to measure."
+    return f"Every row agrees with the single value {least:.6g}, so the data show no spread."

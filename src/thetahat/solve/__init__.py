@@ -1,0 +1,1 @@
+"""Maximise a batch of smooth functions inside boxes. Nothing here knows what they mean."""

@@ -1,0 +1,183 @@
+"""The arithmetic of one Newton step, traced once for each dimension and run as straight-line code.
+
+A jet is a function's value, then its gradient, then its Hessian row by row. Lengths are measured
+in a metric that follows the curvature, so the scale of a coordinate does not matter.
+"""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+
+from thetahat.calculus.graph import Value, where
+from thetahat.calculus.lanes import Formula
+
+# Past this dimension LAPACK factorises faster than unrolled code can be generated.
+MOST_UNROLLED = 8
+
+# A pivot below this share of its diagonal entry is rounding error.
+LEAST_FIRMNESS = 1e-13
+
+Vector = Sequence[Value]
+Matrix = Sequence[Vector]
+
+
+def _larger(a: Value, b: Value) -> Value:
+    return where(a > b, a, b)
+
+
+def _smaller(a: Value, b: Value) -> Value:
+    return where(a < b, a, b)
+
+
+def _dot(a: Vector, b: Vector) -> Value:
+    return sum(p * q for p, q in zip(a, b, strict=True))
+
+
+def _chunks(values: Vector, size: int) -> list[Vector]:
+    return [values[first : first + size] for first in range(0, len(values), size)]
+
+
+def _factorise(hessian: Matrix, held: Vector) -> tuple[list[list[Value]], list[Value], Value]:
+    """L and 1/D of minus the Hessian without its held coordinates, and the least relative pivot."""
+    lower: list[list[Value]] = []
+    inverse_pivots: list[Value] = []
+    firmness: Value = 1.0
+    for i, row in enumerate(hessian):
+        scaled: list[Value] = []
+        for j in range(i):
+            scaled.append(where(held[i] | held[j], 0.0, -row[j]) - _dot(scaled, lower[j]))
+        lower.append([entry * inverse for entry, inverse in zip(scaled, inverse_pivots, strict=True)])
+        diagonal = where(held[i], 1.0, -row[i])
+        pivot = diagonal - _dot(scaled, lower[i])
+        inverse_pivots.append(where(pivot > 0, 1 / pivot, 0.0))
+        firmness = _smaller(where(pivot > 0, pivot / diagonal, 0.0), firmness)
+    return lower, inverse_pivots, firmness
+
+
+def _solve(lower: Matrix, inverse_pivots: Vector, right: Vector) -> list[Value]:
+    forward: list[Value] = []
+    for row, entry in zip(lower, right, strict=True):
+        forward.append(entry - _dot(row, forward))
+    solution: list[Value] = []
+    for i in reversed(range(len(lower))):
+        solution.insert(
+            0, forward[i] * inverse_pivots[i] - _dot([row[i] for row in lower[i + 1 :]], solution)
+        )
+    return solution
+
+
+def _move(
+    point: Vector,
+    low: Vector,
+    high: Vector,
+    metric: Vector,
+    step: Vector,
+    radius: Value,
+    slope: Value,
+    bend: Value,
+) -> list[Value]:
+    """Go as far along a step as is allowed.
+
+    `slope` and `bend` are the first derivative and minus the second along it. The results are the
+    share of it that trust allows, the share taken, the gain predicted, the length, the largest
+    relative change that the whole step would make, and then the point reached.
+    """
+    length = np.sqrt(sum((m * s) ** 2 for m, s in zip(metric, step, strict=True)))
+    # No coordinate more than doubles, or changes a logarithm by more than 3, on a quadratic's word.
+    drift = reduce(_larger, [abs(s) / _larger(abs(x), 3.0) for x, s in zip(point, step, strict=True)])
+    trusted = _smaller(where(drift > 1, 1 / drift, 1.0), where(length > radius, radius / length, 1.0))
+    share = trusted
+    for x, s, a, b in zip(point, step, low, high, strict=True):
+        share = _smaller(where(x + s < a, (a - x) / s, where(x + s > b, (b - x) / s, 1.0)), share)
+    # A hair beyond, so that clipping lands exactly on an edge.
+    stretch = where(share < trusted, share * (1 + 1e-12), share)
+    reached = [
+        _smaller(_larger(x + stretch * s, a), b) for x, s, a, b in zip(point, step, low, high, strict=True)
+    ]
+    return [trusted, share, share * (slope - share * bend / 2), share * length, drift, *reached]
+
+
+@cache
+def mover(size: int) -> Formula:
+    """`_move`, taking radius, slope and bend, and then its five vectors end to end."""
+    return Formula.of(lambda *inputs: _move(*_chunks(inputs[3:], size), *inputs[:3]), 3 + 5 * size)  # type: ignore[call-arg]
+
+
+def _frame(
+    point: Vector, low: Vector, high: Vector, metric: Vector, gradient: Vector, diagonal: Vector
+) -> tuple[list[Value], list[Value]]:
+    """Which coordinates are pressed against an edge, and the new metric."""
+    held = [
+        ((x <= a) & (g <= 0)) | ((x >= b) & (g >= 0))
+        for x, a, b, g in zip(point, low, high, gradient, strict=True)
+    ]
+    # The slope stands in where there is no curvature, and the past where it collapses at once.
+    return held, [
+        _larger(np.sqrt(_larger(abs(h), abs(g) / _larger(abs(x), 3.0))), _larger(m / 2, 1e-100))
+        for x, m, g, h in zip(point, metric, gradient, diagonal, strict=True)
+    ]
+
+
+@cache
+def planner(size: int) -> Formula:
+    """Plans a pure Newton step from the radius, point, low, high, metric and jet, end to end.
+
+    The results are the new metric; whether the step is usable, its decrement and the firmness;
+    and the last results of `_move`. In a dimension too large to unroll, the jet holds only the
+    Hessian's diagonal, and the metric is the only result.
+    """
+
+    def plan(radius: Value, *inputs: Value) -> list[Any]:
+        point, low, high, metric = _chunks(inputs[: 4 * size], size)
+        gradient, *hessian = _chunks(inputs[4 * size + 1 :], size)
+        diagonal = hessian[0] if size > MOST_UNROLLED else [row[i] for i, row in enumerate(hessian)]
+        held, metric = _frame(point, low, high, metric, gradient, diagonal)
+        if size > MOST_UNROLLED:
+            return metric
+        lower, inverse_pivots, firmness = _factorise(hessian, held)
+        pull = [where(stays, 0.0, g) for stays, g in zip(held, gradient, strict=True)]
+        step = _solve(lower, inverse_pivots, pull)
+        decrement = _dot(pull, step)
+        trusted, share, *rest = _move(point, low, high, metric, step, radius, decrement, decrement)
+        return [
+            *metric,
+            (firmness > LEAST_FIRMNESS) & (trusted > 0.2) & (share > 0),
+            decrement,
+            firmness,
+            *rest,
+        ]
+
+    return Formula.of(plan, 2 + 5 * size + (size if size > MOST_UNROLLED else size * size))
+
+
+@cache
+def _inverter(size: int) -> Formula:
+    def invert(*inputs: Value) -> list[Value]:
+        held = [flag > 0 for flag in inputs[:size]]
+        lower, inverse_pivots, _ = _factorise(_chunks(inputs[size:], size), held)
+        columns = [_solve(lower, inverse_pivots, [float(i == j) for i in range(size)]) for j in range(size)]
+        return [
+            where(held[i] | held[j], 0.0, columns[max(i, j)][min(i, j)])
+            for i in range(size)
+            for j in range(size)
+        ]
+
+    return Formula.of(invert, size + size * size)
+
+
+def inverse_curvature(jet: Any, held: Vector) -> Any:
+    """The inverse of minus a definite Hessian, row by row, with zeros for the held coordinates."""
+    size = len(held)
+    if size <= MOST_UNROLLED:
+        invert = _inverter(size).batch if np.ndim(jet[0]) else _inverter(size).single
+        return invert(*held, *jet[1 + size :]) if size else ()
+    curvature = -np.moveaxis(np.reshape(jet[1 + size :], (size, size, -1)), -1, 0)
+    loose = ~np.array(np.broadcast_arrays(*held), bool).reshape(size, -1).T
+    both = loose[:, :, None] & loose[:, None, :]
+    curvature = np.where(both, curvature, np.eye(size))
+    scale = np.abs(np.einsum("bii->bi", curvature)) ** -0.5
+    scales = scale[:, :, None] * scale[:, None, :]
+    inverse = np.linalg.inv(curvature * scales) * scales * both
+    return np.moveaxis(inverse, 0, -1).reshape(size * size, *np.shape(jet[0]))

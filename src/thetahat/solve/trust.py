@@ -1,0 +1,65 @@
+"""The best step within a trust region, for when the Newton step will not do.
+
+An indefinite Hessian is routine far from a peak, and a saddle must be left along its rising
+direction. The method is that of Moré and Sorensen (1983), in the Hessian's eigenvectors.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from thetahat.engines.table import Floats
+from thetahat.solve.step import LEAST_FIRMNESS, mover
+
+
+def _eigen_step(pull: Floats, curvature: Floats, radius: Floats) -> tuple[Floats, Floats, Floats]:
+    """The step, the gain still on offer (doubled), and the least eigenvalue. A row is a problem."""
+    values, vectors = np.linalg.eigh(curvature)
+    along = (pull[:, None, :] @ vectors)[:, 0]
+    least = values[:, 0]
+    firm = least > LEAST_FIRMNESS
+    decrement = (along * along / np.maximum(np.abs(values), np.where(firm, 0.0, 1e-4)[:, None])).sum(1)
+    # With no history, trust as far as the slopes alone would go, and at least one standard error.
+    radius = np.where(radius < np.inf, radius, np.where(firm, np.inf, 1.0))
+    radius = np.where(radius == np.inf, np.maximum(np.sqrt((along * along).sum(1)), 1.0), radius)
+    # At a saddle the slope has no part along the rising direction, so give it a trace of one.
+    trace = np.maximum(-least - 1e-9, 0.0) * radius * 1e-6
+    along[:, 0] = np.copysign(np.maximum(np.abs(along[:, 0]), trace), along[:, 0])
+    values = values - np.where(firm, 0.0, least - 1e-12)[:, None].clip(max=0)
+    damping = np.maximum((np.abs(along) / radius[:, None] - values).max(1), 0.0)
+    for _ in range(20):
+        inverse = 1 / (values + damping[:, None])
+        step = along * inverse
+        square = step * step
+        excess = np.sqrt(square.sum(1)) / radius - 1
+        if not (excess > 0.05).any():
+            break
+        damping += np.where(excess > 0.05, excess * square.sum(1) / (square * inverse).sum(1), 0.0)
+    return (vectors @ step[:, :, None])[:, :, 0], decrement, np.where(firm, least, 0.0)
+
+
+def trust_step(radius: Any, point: Floats, low: Floats, high: Floats, metric: Floats, jet: Floats) -> Floats:
+    """The decrement, the firmness and the last results of `_move`. A column is a problem."""
+    size = len(point)
+    gradient = jet[1 : 1 + size]
+    pull = (gradient / metric).T
+    curvature = (-jet[1 + size :].reshape(size, size, -1) / metric / metric[:, None]).T
+    at_low, at_high = (point <= low).T, (point >= high).T
+    held = (at_low & (pull <= 0)) | (at_high & (pull >= 0))
+    judged: list[Floats] = []
+    while True:
+        masked = np.where(held[:, :, None] | held[:, None, :], np.eye(size), curvature)
+        step, *figures = _eigen_step(np.where(held, 0.0, pull), masked, radius)
+        step[held] = 0.0
+        judged = judged or figures
+        # A coordinate may want to leave its edge while the others would push it through. It waits.
+        blocked = (at_low & (step < 0)) | (at_high & (step > 0))
+        if not blocked.any():
+            break
+        held |= blocked
+    slope = (pull * step).sum(1)
+    bend = (step[:, None, :] @ curvature @ step[:, :, None])[:, 0, 0]
+    inputs = np.vstack([radius, slope, bend, point, low, high, metric, step.T / metric])
+    if inputs.shape[1] == 1:
+        return np.vstack([*judged, np.array(mover(size).single(*inputs[:, 0].tolist())[2:])[:, None]])
+    return np.vstack([*judged, *mover(size).batch(*inputs)[2:]])
