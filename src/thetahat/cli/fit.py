@@ -25,7 +25,7 @@ def fit(
 ) -> None:
     """Fit a distribution to a column of a table.
 
-    Examples:
+    For example:
 
     ```
     thetahat fit bearings.csv --family lognormal
