@@ -67,7 +67,7 @@ class Sample:
         )
 
     def take(self, rows: Any, offsets: Indices | None = None) -> Sample:
-        """The rows at these indices, as a single sample or as groups with these offsets."""
+        """The rows at these indices or in this slice, as a single sample or as groups with these offsets."""
 
         def pick(column: Any) -> Any:
             return column[rows] if isinstance(column, np.ndarray) else column
@@ -81,7 +81,11 @@ class Sample:
             (pick(self.window[0]), pick(self.window[1])),
             {name: column[rows] for name, column in self.known.items()},
             offsets,
-            rows if self.origin is None else self.origin[rows],
+            self.origin[rows]
+            if self.origin is not None
+            else np.arange(rows.start, rows.stop)
+            if isinstance(rows, slice)
+            else rows,
         )
 
     def select(self, keep: Any) -> Sample:
@@ -90,8 +94,11 @@ class Sample:
         return self.take(rows, offsets_after(self.offsets, rows))
 
     def groups(self, chosen: Indices) -> Sample:
-        """Some of the groups."""
+        """Some of the groups, given in rising order."""
         assert self.offsets is not None
+        if chosen[-1] - chosen[0] == len(chosen) - 1:
+            offsets = self.offsets[chosen[0] : chosen[-1] + 2]
+            return self.take(slice(offsets[0], offsets[-1]), offsets - offsets[0])
         starts = self.offsets[chosen]
         lengths = self.offsets[chosen + 1] - starts
         return self.take(np.repeat(starts, lengths) + positions_within(lengths), offsets_of(lengths))
@@ -99,7 +106,7 @@ class Sample:
     def group(self, index: int) -> Sample:
         """One group, as a single sample."""
         assert self.offsets is not None
-        return self.take(np.arange(self.offsets[index], self.offsets[index + 1]))
+        return self.take(slice(self.offsets[index], self.offsets[index + 1]))
 
 
 def offsets_after(offsets: Indices | None, kept_rows: Indices) -> Indices | None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -16,28 +18,34 @@ from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 
 
-def _limit_task(task: Task, limit: Limit, values: dict[str, graph.Expr]) -> Task | None:
+@lru_cache(maxsize=256)
+def _traced(limit: Limit) -> dict[str, graph.Expr]:
+    values = limit.values(**{name: graph.variable(name) for name in limit.family.names})
+    return {name: graph.lift(value) for name, value in values.items()}
+
+
+def limit_task(task: Task, limit: Limit) -> Task | None:
     """The same request for the limit law, unless what is fixed or bounded rules the limit out."""
-    fixed, bounds, known = {}, {}, {}
-    for name, value in values.items():
+    fixed: dict[str, Any] = {}
+    bounds: dict[str, Any] = {}
+    known: dict[str, Any] = {}
+    for name, value in _traced(limit).items():
         if value.op is graph.SYMBOL:
             for given, carried in ((task.fixed, fixed), (task.bounds, bounds), (task.sample.known, known)):
                 if name in given:
                     carried[value.static] = given[name]
-        elif name in task.sample.known or (name in task.fixed and task.fixed[name] != value.static):
+        elif name in task.sample.known or (name in task.fixed and np.any(task.fixed[name] != value.static)) or ((bound := task.bounds.get(name)) and not (
+            value.op is graph.NUMBER and bound.low <= value.static <= bound.high
+        )):
             return None
-        elif bound := task.bounds.get(name):
-            if value.op is not graph.NUMBER or not bound.low <= value.static <= bound.high:
-                return None
     return Task(limit.family, replace(task.sample, known=known), fixed, bounds, engine=task.engine)
 
 
 def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) -> Result | None:
     """The best that the family does in this limit, in the family's own parameters."""
-    task, symbols = model.task, [graph.variable(name) for name in limit.family.names]
-    traced = limit.values(**dict(zip(limit.family.names, symbols, strict=True)))
-    values = {name: graph.lift(traced[name]) for name in task.family.names}
-    if (inner_task := _limit_task(task, limit, values)) is None:
+    task, values = model.task, _traced(limit)
+    symbols = [graph.variable(name) for name in limit.family.names]
+    if (inner_task := limit_task(task, limit)) is None:
         return None
     try:
         inner = estimate(inner_task)

@@ -8,7 +8,7 @@ from thetahat.solve.newton import Ascent, climb
 Ranges = Mapping[int, tuple[float, float]]
 
 
-def climb_within(surface: Surface, start: Point, ranges: Ranges = {}) -> Ascent:
+def climb_within(surface: Surface, start: Point, ranges: Ranges | None = None) -> Ascent:
     """Climb with each coordinate in `ranges` kept between those ends."""
     low, high = surface.low, surface.high
     if ranges:

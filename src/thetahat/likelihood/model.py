@@ -124,23 +124,30 @@ class Model(Surface):
             params = {name: params[name] for name in self.task.family.names}
         return params, dict(zip(self.free, numbers[count:], strict=False)), numbers[2 * count :]
 
+    def _edges(self) -> Iterator[tuple[int, int, Edge, Lane]]:
+        """Each thing that may end a side of the box: the coordinate, the side, it, and whether it does."""
+        numbers = iter(self._run(self.chart.edges))
+        for index, (coordinate, sides) in enumerate(zip(self.coordinates, self.chart.limiters, strict=True)):
+            for side, limiters in enumerate(sides):
+                for source, closed, *_ in limiters:
+                    if closed is None:
+                        bound = self.task.bounds[coordinate.name]
+                        closed = bound.whole or (
+                            bound.has_high if side == coordinate.rising else bound.has_low
+                        )
+                    edge = Edge(source, closed, next(numbers))
+                    yield index, side, edge, next(numbers) == (self.low, self.high)[side][index]
+
     def edge(self, index: int, side: int) -> Edge:
-        numbers, position = iter(self._run(self.chart.edges)), (self.low, self.high)[side][index]
-        found = [
-            (i, s, limiter, next(numbers), next(numbers))
-            for i, sides in enumerate(self.chart.limiters)
-            for s, limiters in enumerate(sides)
-            for limiter in limiters
-        ]
-        limiter, value = next(
-            (lim, v) for i, s, lim, v, at in found if (i, s) == (index, side) and at == position
-        )
-        if limiter.closed is not None:
-            return Edge(limiter.source, limiter.closed, value)
-        coordinate = self.coordinates[index]
-        bound = self.task.bounds[coordinate.name]
-        closed = bound.has_high if bool(side) == coordinate.rising else bound.has_low
-        return Edge("bound", closed or bound.whole, value)
+        found = [edge for i, s, edge, binds in self._edges() if (i, s) == (index, side) and binds]
+        return min(found, key=lambda edge: edge.closed)
+
+    def is_on_open_edge(self, point: Point) -> Lane:
+        found = False
+        for index, side, edge, binds in self._edges():
+            if not edge.closed:
+                found = found | (binds & (point[index] == (self.low, self.high)[side][index]))
+        return found
 
     # What the family declares about the search.
 

@@ -1,0 +1,144 @@
+"""Fit a family to many groups in one call."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from thetahat.data.censored import Censored
+from thetahat.data.columns import as_numbers
+from thetahat.data.keys import Keys, group_rows
+from thetahat.engines.table import Floats
+from thetahat.errors import DataError
+from thetahat.estimate.groups import Batch, estimate_groups
+from thetahat.estimate.single import estimate
+from thetahat.families.registry import as_family
+from thetahat.fitting.request import task_for
+from thetahat.fitting.result import Fit
+
+
+class Fits:
+    """One fit for each group, as arrays in the order of `keys`. `fits[key]` is that group's `Fit`."""
+
+    def __init__(self, batch: Batch, keys: Keys | Any = None) -> None:
+        if not isinstance(keys, Keys):
+            keys = Keys(np.arange(len(batch)) if keys is None else np.asarray(keys), ("key",))
+        self._batch, self._key_names = batch, keys.names
+        self.keys = keys.values
+        self.free = batch.free
+        self.params: dict[str, Floats] = batch.params
+        self.se: dict[str, Floats] = batch.se
+        self.cov, self.loglik, self.n, self.status = batch.cov, batch.loglik, batch.n, batch.status
+
+    @cached_property
+    def message(self) -> Any:
+        """Each group's verdict, or the reason that it has no estimate."""
+        return np.array([self._batch.message(index) for index in range(len(self))], dtype=object)
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {key: index for index, key in enumerate(self.keys)}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.keys)
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._places
+
+    def __getitem__(self, key: Any) -> Fit:
+        """One group's fit. For a group that has none, this raises what `fit` would."""
+        task = self._batch.task_of(self._places[np.datetime64(key) if self.keys.dtype.kind == "M" else key])
+        return Fit(estimate(task), task)
+
+    def columns(self) -> dict[str, Any]:
+        """The keys, then `n`, `status`, each parameter with its `_se`, `loglik` and `message`."""
+        results: dict[str, Any] = {"n": self.n, "status": self.status}
+        for name, values in self.params.items():
+            results |= {name: values, f"{name}_se": self.se[name]} if name in self.se else {name: values}
+        results |= {"loglik": self.loglik, "message": self.message.tolist()}
+        parts = zip(*self.keys, strict=True) if len(self._key_names) > 1 else [self.keys]
+        return {
+            f"key_{name}" if name in results else name: part
+            if getattr(part, "dtype", object) != np.dtype(object)
+            else list(part)
+            for name, part in zip(self._key_names, parts, strict=True)
+        } | results
+
+    def to_pandas(self) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def to_polars(self) -> Any:
+        import polars as pl
+
+        return pl.DataFrame(self.columns(), strict=False)
+
+    def __repr__(self) -> str:
+        from thetahat.report.text import groups_summary
+
+        return groups_summary(self._batch, self.keys)
+
+
+def fit_groups(
+    data: Any,
+    family: Any,
+    *,
+    by: Any = None,
+    weights: Any = None,
+    truncation: tuple[Any, Any] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    missing: str = "raise",
+    **options: Any,
+) -> Fits:
+    """Fit each group as `fit` would, all at once. It takes the keywords of `fit`.
+
+    A group that `fit` would refuse gets NaN and the status `no_maximum`, `invalid` or `failed`.
+
+    Args:
+        by: A hashable key for each row, in any order. For several key columns, give a list or
+            dict of columns, or a data frame. Without it, each row of a 2-D array is a group.
+
+    >>> fits = th.fit_groups([1.0, 5.0, 3.0, 5.0], "exponential", by=["a", "b", "a", "b"])
+    >>> fits.params["rate"]
+    array([0.5, 0.2])
+    """
+    family = as_family(family)
+    if family.multivariate:
+        raise DataError(
+            f"fit_groups takes one number for each row, so fit each group of {family.name} with th.fit."
+        )
+    if by is None:
+        data = None if isinstance(data, Censored) else as_numbers(data, "the data")
+        if data is None or data.ndim != 2:
+            raise DataError("Give by=, with a key for each row, or a 2-D array in which each row is a group.")
+        shape = data.shape
+        data, weights = data.flatten(), _flattened(weights, shape, "the weights")
+        if isinstance(truncation, tuple | list):
+            truncation = tuple(_flattened(end, shape, "the truncation limits") for end in truncation)
+        if isinstance(fixed, Mapping):
+            fixed = {name: _flattened(value, shape, f"the fixed {name}") for name, value in fixed.items()}
+    task = task_for(data, family, weights=weights, truncation=truncation, fixed=fixed, **options)
+    if not len(task.sample):
+        raise DataError("The data are empty.")
+    if by is None:
+        task.sample.offsets = np.arange(shape[0] + 1) * shape[1]
+        return Fits(estimate_groups(task, missing))
+    keys, order, offsets = group_rows(by, len(task.sample), drop_missing=missing == "drop")
+    task.sample = task.sample.take(order, offsets)
+    return Fits(estimate_groups(task, missing), keys)
+
+
+def _flattened(values: Any, shape: tuple[int, ...], what: str) -> Any:
+    if values is None or not (array := as_numbers(values, what)).ndim:
+        return values
+    try:
+        return np.broadcast_to(array, shape).flatten()
+    except ValueError:
+        raise DataError(
+            f"The data have the shape {shape}, which {array.shape} for {what} does not match."
+        ) from None

@@ -1,0 +1,1 @@
+"""Text, HTML, pictures and JSON, made from records."""

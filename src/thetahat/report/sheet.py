@@ -1,0 +1,76 @@
+"""What a summary says, apart from how it is laid out."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from thetahat.estimate.result import Result, Status
+from thetahat.estimate.wording import FOUND
+from thetahat.report.digits import NOT_APPLICABLE, count, entries, rounded
+
+Intervals = Mapping[str, tuple[float, float]]
+
+VERDICTS = {
+    Status.MAXIMUM: "maximum found",
+    Status.BOUNDARY: "maximum on a boundary",
+    Status.NOT_UNIQUE: "the maximum is not unique",
+    Status.APPROXIMATE: "approximate maximum",
+}
+_KINDS = {"exact": "exact", "right": "right-censored", "left": "left-censored", "interval": "in intervals"}
+_METHODS = {"profile": "profile likelihood", "wald": "Wald"}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    notes: list[str]
+    rows: list[list[str]]
+    """The header first."""
+    footer: list[str]
+
+
+def _title(result: Result) -> str:
+    title = result.name
+    if result.n is not None:
+        kinds = [
+            f"{count(result.counts[kind])} {word}" for kind, word in _KINDS.items() if kind in result.counts
+        ]
+        kinds = [] if result.counts.keys() & _KINDS.keys() <= {"exact"} else kinds
+        kinds += ["truncated"] * ("truncated" in result.counts)
+        title += f" fitted to {count(result.n)} value{'s' * (result.n != 1)}"
+        title += f" ({', '.join(kinds)})" if kinds else ""
+    return f"{title}: {VERDICTS[result.status]}"
+
+
+def sheet(result: Result, intervals: Intervals | None, method: str | None) -> Sheet:
+    errors = entries(result.se)
+    rows = [["", "estimate", "std. error", "95% interval"]]
+    by_row = [name for name, value in result.params.items() if np.size(value) > 12 and name not in result.se]
+    for name, value in entries({k: v for k, v in result.params.items() if k not in by_row}).items():
+        if name not in errors:
+            rows.append([name, rounded(value), "fixed", ""])
+            continue
+        error, (low, high) = errors[name], (intervals or {}).get(name, (math.nan, math.nan))
+        # An estimate on an edge has no error, but its interval still shows how well it is known.
+        guide = error if math.isfinite(error) else (high - low) / 10
+        limits = NOT_APPLICABLE if math.isnan(low) else f"{_limit(low, guide)} to {_limit(high, guide)}"
+        rows.append([name, rounded(value, error), rounded(error, error), limits])
+    rows += [[name, "by row", "fixed", ""] for name in by_row]
+    criteria = {"log-likelihood": result.loglik, "AIC": result.aic, "BIC": result.bic}
+    footer = [
+        "   ".join(f"{name} {value + 0.0:.2f}" for name, value in criteria.items() if value is not None)
+    ]
+    if intervals and method:
+        footer.append(f"Intervals: {_METHODS.get(method, method)}.")
+    else:
+        rows = [row[:3] for row in rows]
+    if derivatives := result.details.get("derivatives"):
+        footer.append(f"Derivatives: {derivatives}.")
+    return Sheet(_title(result), [] if result.message == FOUND else [result.message], rows, footer)
+
+
+def _limit(value: float, error: float) -> str:
+    # A limit far nearer to 0 than the error is wide would round to nothing.
+    return rounded(value, min(error, abs(value)) if value else math.nan)
