@@ -1,22 +1,44 @@
 """The object that every fit returns."""
 
-from typing import Any
+from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from thetahat import inference
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.estimate.result import Result, Status
 from thetahat.families.distribution import Distribution
 from thetahat.families.family import Family, Params
 
+if TYPE_CHECKING:
+    from thetahat.fitting.groups import Fits
+    from thetahat.inference.estimates import Estimate
+    from thetahat.inference.fitted import Fitted
+    from thetahat.inference.profile import Profile
+    from thetahat.inference.significance import Test
+
 
 class Fit:
     """An estimate, with its verdict and its uncertainty. `print(fit)` gives a summary."""
 
-    __slots__ = ("_result", "_task")
+    __slots__ = ("_kept", "_result", "_task")
 
     def __init__(self, result: Result, task: Any = None) -> None:
         self._result = result
         self._task = task
+        self._kept: Fitted | None = None
+
+    @property
+    def _fitted(self) -> Fitted:
+        """What inference works on. It keeps the likelihood and the intervals between calls."""
+        if self._kept is None:
+            self._kept = inference.Fitted(self._result, self._task)
+        return self._kept
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self._result, self._task)
 
     @property
     def params(self) -> Params:
@@ -87,5 +109,128 @@ class Fit:
             raise DataError("This fit is not of a family, so it has no distribution.")
         return Distribution(law.family, law.params)
 
+    def confint(
+        self,
+        level: float = 0.95,
+        method: str = "profile",
+        *,
+        reps: int = 2000,
+        kind: str | None = None,
+        seed: int = 0,
+    ) -> dict[str, tuple[float, float]]:
+        """The lower and upper confidence limit of each estimated parameter.
+
+        Args:
+            level: The confidence.
+            method: "profile" follows the likelihood itself, and a limit is infinite where the data set
+                none. "wald" uses the standard error, on a scale that keeps the limits in the domain.
+                "bootstrap" takes percentiles of refits, and "bca" corrects them for bias and skew.
+            reps: The number of bootstrap refits.
+            kind: As for `bootstrap`. By default it is "parametric" where that is possible.
+            seed: For the bootstrap.
+
+        >>> np.round(th.fit([1.0, 2.0, 9.0], "exponential").confint()["rate"], 3)
+        array([0.062, 0.648])
+        """
+        return inference.intervals.of_parameters(
+            self._fitted, inference.intervals.Request(level, method, reps, kind, seed)
+        )
+
+    def estimate(self, function: Callable[..., Any]) -> Estimate:
+        """A function of the parameters, which takes those that it needs by name.
+
+        >>> th.fit([1.0, 2.0, 9.0], "exponential").estimate(lambda rate: 1 / rate).value
+        4.0
+        """
+        return inference.Estimate(self._fitted, inference.quantities.function_of(self._result, function))
+
+    def _feature(self, kind: str, at: Any = 0.0) -> Estimate:
+        return inference.Estimate(self._fitted, inference.quantities.feature(self._result, kind, at))
+
+    def quantile(self, q: Any) -> Estimate:
+        """The value with probability `q` at or below it: 0.1 for the B10 life, 0.99 for a 100-year level."""
+        return self._feature("quantile", q)
+
+    def cdf(self, x: Any) -> Estimate:
+        """The probability of a value at or below `x`."""
+        return self._feature("cdf", x)
+
+    def sf(self, x: Any) -> Estimate:
+        """The probability of a value above `x`: of surviving it."""
+        return self._feature("sf", x)
+
+    def mean(self) -> Estimate:
+        """The mean of the fitted law, before any truncation."""
+        return self._feature("mean")
+
+    def profile(self, name: str, values: Any = None) -> Profile:
+        """The log-likelihood at each of some values of one parameter, maximised over the others."""
+        return inference.profile.curve(self._fitted, name, values)
+
+    def bootstrap(self, reps: int = 1000, kind: str = "parametric", seed: int = 0) -> Fits:
+        """Refits to samples drawn from the fitted law ("parametric") or from the rows ("cases").
+
+        Drawn samples are censored, binned and truncated as the data were. A refit that has no
+        estimate stays in the result, with NaN and its status.
+        """
+        from thetahat.fitting.groups import Fits
+
+        return Fits(inference.bootstrap.refits(self._fitted, reps, kind, seed))
+
+    def covariance(self, kind: str = "observed", clusters: Any = None) -> Floats:
+        """The covariance of the estimates, in the order of `free`.
+
+        `kind` is "observed" (as in `cov`), "expected", or "sandwich", which holds even if the family
+        is wrong. With `clusters`, a label for each row, the sandwich lets rows of a cluster be dependent.
+        """
+        return inference.covariance.covariance(self._fitted, kind, clusters)
+
+    def test(self, null: Mapping[str, float], kind: str = "lr") -> Test:
+        """Test that some parameters have given values, by likelihood ratio ("lr"), "wald" or "score"."""
+        return inference.significance.of_values(self._fitted, null, kind)
+
+    def goodness_of_fit(self, statistic: str = "ad", reps: int = 999, seed: int = 0) -> Test:
+        """Test that the data come from this family, allowing for the parameters having been estimated.
+
+        `statistic` is "ad" (Anderson-Darling), "ks" (Kolmogorov-Smirnov), "cvm" (Cramér-von Mises) or "chi2".
+        """
+        return inference.goodness.goodness_of_fit(self._fitted, statistic, reps, seed)
+
+    def bias_corrected(self) -> Params:
+        """The parameters without their bias of order 1/n (Cox and Snell 1968)."""
+        return inference.bias.corrected(self._fitted)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain values, ready for strict JSON."""
+        from thetahat.report.record import to_dict
+
+        return to_dict(self._result)
+
+    def __str__(self) -> str:
+        from thetahat.report.text import summary
+
+        return summary(self._result, *inference.intervals.for_summary(self._fitted))
+
+    def _repr_html_(self) -> str:
+        from thetahat.report.html import summary
+
+        return summary(self._result, *inference.intervals.for_summary(self._fitted))
+
     def __repr__(self) -> str:
         return f"<Fit of {self._result.name}: {self.status}, {self.params}>"
+
+
+def lr_test(small: Fit, large: Fit, *, reps: int = 199, seed: int = 0) -> Test:
+    """The likelihood-ratio test of a model against a larger one that contains it, on the same data.
+
+    The p-value comes from chi-square, or from a mixture of two where the small model lies on an edge
+    of the large one. Where neither holds, as for the number of components in a mixture, it comes
+    from `reps` samples drawn from the small model.
+
+    >>> hours = [12, 19, 23, 25, 31, 38, 44]
+    >>> round(th.lr_test(th.fit(hours, "exponential"), th.fit(hours, "weibull")).pvalue, 4)
+    0.0035
+    """
+    if not (isinstance(small, Fit) and isinstance(large, Fit)):
+        raise DataError("lr_test takes two fits: that of the smaller model, and then that of the larger.")
+    return inference.nesting.lr_test(small._fitted, large._fitted, reps, seed)

@@ -1,0 +1,11 @@
+from . import bias as bias
+from . import bootstrap as bootstrap
+from . import covariance as covariance
+from . import goodness as goodness
+from . import intervals as intervals
+from . import nesting as nesting
+from . import profile as profile
+from . import quantities as quantities
+from . import significance as significance
+from .estimates import Estimate as Estimate
+from .fitted import Fitted as Fitted

@@ -1,0 +1,113 @@
+"""What can be estimated from a fit: a user's function of the parameters, or a feature of the law."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from thetahat.data.columns import as_numbers
+from thetahat.errors import DataError, unknown_name
+from thetahat.estimate.result import Result
+from thetahat.families import tails
+from thetahat.families.distribution import Distribution
+from thetahat.families.family import Family, Params
+
+
+@dataclass(frozen=True)
+class Quantity:
+    label: str
+    of_params: Callable[[Params], Any]
+    """Its value, or array of values, at one set of the fit's parameters."""
+    low: float = -math.inf
+    high: float = math.inf
+    """The range that it is known to lie in."""
+
+
+@dataclass(frozen=True)
+class Feature(Quantity):
+    """A property of the law, which does not depend on how the family names its parameters."""
+
+    kind: str = "mean"
+    """quantile, cdf, sf or mean."""
+    at: Any = 0.0
+    """The probabilities or the values that it is taken at."""
+
+
+def feature_of(family: Family, kind: str, at: Any, params: Params) -> Any:
+    """A feature at parameters that may be arrays."""
+    if kind == "mean":
+        return family.mean(**params)
+    if kind == "quantile":
+        return family.quantile(np.log(at), np.log1p(-at), **params)
+    tail = tails.logcdf if kind == "cdf" else tails.logsf
+    return np.exp(tail(family, np.floor(at) if family.discrete else at, params))
+
+
+def law_of(result: Result) -> Result:
+    """The fit whose family is the fitted law, which is the limit's where a limit wins."""
+    law = result.limit or result
+    if law.family is None:
+        raise DataError("This fit is not of a family, so it has no distribution. Use fit.estimate(function).")
+    return law
+
+
+def feature(result: Result, kind: str, at: Any = 0.0) -> Feature:
+    law = law_of(result)
+    family = law.family
+    assert family is not None
+    if family.multivariate:
+        raise DataError(f"{kind} is for laws of one number. For {family.name}, use fit.estimate(function).")
+    if by_row := [name for name, value in law.params.items() if np.ndim(value)]:
+        raise DataError(
+            f"{by_row[0]} differs from row to row, so there is no one {kind}. Use fit.estimate(function)."
+        )
+    at = np.array(as_numbers(at, f"the argument of {kind}"))[()]
+    if kind == "quantile" and not np.all((at > 0) & (at < 1)):
+        raise DataError(
+            "A quantile is taken at a probability above 0 and below 1, such as 0.1 for the B10 life."
+        )
+    if np.isnan(at).any():
+        raise DataError(f"The argument of {kind} is NaN.")
+
+    def of_params(params: Params) -> Any:
+        params = {name: np.float64(v) if isinstance(v, float) else v for name, v in params.items()}
+        return feature_of(family, kind, at, params)
+
+    support = (result.family or family).support
+    ends = (0.0, 1.0) if kind in ("cdf", "sf") else (float(support.low), float(support.high))
+    return Feature(kind, of_params, *ends, kind, at)
+
+
+def distribution_of(result: Result) -> Distribution:
+    law = law_of(result)
+    assert law.family is not None
+    return Distribution(law.family, law.params)
+
+
+def function_of(result: Result, function: Callable[..., Any]) -> Quantity:
+    """A user's function, which names the parameters that it needs."""
+    if not callable(function):
+        example = next(iter(result.params))
+        raise DataError(
+            f"estimate takes a function of the parameters, such as lambda {example}: 1 / {example}."
+        )
+    arguments = inspect.signature(function).parameters.values()
+    for argument in arguments:
+        required = argument.default is argument.empty and argument.kind not in (
+            argument.VAR_KEYWORD,
+            argument.VAR_POSITIONAL,
+        )
+        if required and argument.name not in result.params:
+            raise unknown_name("parameter", argument.name, result.params)
+    takes_all = any(argument.kind is argument.VAR_KEYWORD for argument in arguments)
+    names = [name for name in result.params if takes_all or any(a.name == name for a in arguments)]
+
+    def of_params(params: Params) -> Any:
+        given = ((name, params[name]) for name in names)
+        return function(**{name: np.float64(v) if isinstance(v, float) else v for name, v in given})
+
+    label = getattr(function, "__name__", "")
+    return Quantity(label if label.isidentifier() else "estimate", of_params)
