@@ -14,5 +14,5 @@ hours, failed = np.loadtxt(DATA, delimiter=",", skiprows=1, unpack=True)
 fit = th.fit(th.Censored.right(hours, event=failed == 1), "weibull")
 print(fit)
 
-b10 = fit.quantile(0.1)
-print(f"\nB10 life, the hours by which one fan in ten has failed: {b10}")
+print("\nB10 life, the hours by which one fan in ten has failed:")
+print(fit.quantile(0.1))

@@ -77,7 +77,7 @@ def test_empty_cells_are_left_out_and_counted(run, fitted):
 def test_summary(run):
     status, out, _ = run(FANS, "--family weibull --event failed --quantile 0.1")
     assert status == 0
-    assert all(part in out for part in ("shape", "0.1 quantile", "columns 'hours', 'failed', rows 2 to 71"))
+    assert all(part in out for part in ("shape", "quantile(0.1)", "columns 'hours', 'failed', rows 2 to 71"))
 
 
 @pytest.mark.parametrize(
@@ -93,6 +93,7 @@ def test_summary(run):
         (DATA, "--family normal", "Cannot read"),
         (FANS, "--family wiebull --column hours", "Did you mean 'weibull'"),
         (FANS, "--family weibull --column hours --fix shap=1", "Did you mean 'shape'"),
+        (FANS, "--family weibull --column hours --fix shape=-1", "--fix"),
         (FANS, "--family weibull --fix shape", "name=number"),
         (FANS, "--family weibull --quantile 10", "between 0 and 1"),
         (FANS, "--family weibull --quantile ten", "ten"),

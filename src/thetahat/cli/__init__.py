@@ -28,9 +28,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (th.NoMaximumError, th.ConvergenceError) as error:
-        print(f"No estimate: {error}", file=sys.stderr)
+        _complain("No estimate", error)
         return NO_ESTIMATE
     except (th.Error, CycloptsError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        _complain("Error", error)
         return BAD_INPUT
     return DONE
+
+
+def _complain(heading: str, error: Exception) -> None:
+    # The library's advice names its keyword, which is an option here.
+    print(f"{heading}: {error}".replace("fixed=", "--fix"), file=sys.stderr)

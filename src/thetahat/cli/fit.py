@@ -55,5 +55,5 @@ def fit(
         return
     print(result, end="\n\n")
     if quantiles:
-        print(*(f"{q} quantile: {estimate}" for q, estimate in quantiles.items()), sep="\n", end="\n\n")
+        print(*quantiles.values(), sep="\n", end="\n\n")
     print(sample.source.describe())
