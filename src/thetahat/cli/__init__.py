@@ -1,5 +1,6 @@
 """The `thetahat` command: read a table, call the public interface, print."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -27,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on `arguments`, or on those of the process, and return its exit status."""
     try:
         app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # A reader such as `head` has seen enough. Spare the last flush the same error.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (th.NoMaximumError, th.ConvergenceError) as error:
         _complain("No estimate", error)
         return NO_ESTIMATE
