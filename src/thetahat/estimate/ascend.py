@@ -13,24 +13,28 @@ from thetahat.estimate.whole import climb_whole
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
 
+# Beyond this logarithm, the square of a parameter or of its reciprocal leaves the range of floats.
+_OVERFLOWING = 340
+
 
 def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
     """Whether a climb has ended on a peak that needs no second look.
 
-    Just beside a ridge the Hessian is definite by a hair, and on a plateau it is nearly zero. When
-    a spread has collapsed to the last digit, a peak is narrower than the floats are spaced.
+    Just beside a ridge the Hessian is definite, by about as much as the slope that is left. On a
+    plateau it is nearly zero. When a spread has collapsed to the last digit, a peak is narrower than the floats are spaced.
     """
-    firm, size = (ascent.stop == 0) & (ascent.firmness > 1e-5), len(surface.coordinates)
+    firmness, jet, rows = ascent.firmness, ascent.jet, surface.rows
+    firm, size = (ascent.stop == 0) & (firmness > 1e-5), len(surface.coordinates)
     for i, x in enumerate(ascent.point):
-        if i not in pinned:
-            curvature = -ascent.jet[1 + size + i * (size + 1)]
-            square = 1.0 if surface.coordinates[i].logarithmic else x * x
-            sound = (curvature * (1 + square) > 1e-6 * surface.rows / (1 + surface.rows)) & (
-                curvature * square < 1e29
-            )
-            firm = firm & (
-                sound | (((x <= surface.low[i]) | (x >= surface.high[i])) & (abs(ascent.jet[1 + i]) > 1e-9))
-            )
+        if i in pinned:
+            continue
+        slope, curvature = abs(jet[1 + i]), -jet[1 + size + i * (size + 1)]
+        logarithmic = surface.coordinates[i].logarithmic
+        square = 1.0 if logarithmic else x * x
+        sound = (curvature * (1 + square) > 1e-6 * rows / (1 + rows)) & (curvature * square < 1e29)
+        sound = sound & (1e4 * slope * slope <= 1.01 * firmness * firmness * curvature * rows)
+        pressed = ((x <= surface.low[i]) | (x >= surface.high[i])) & (slope > 1e-9)
+        firm = firm & (sound | pressed) & (abs(x) < _OVERFLOWING if logarithmic else True)
     return firm
 
 
@@ -46,6 +50,8 @@ def ascend(surface: Surface, start: Point) -> Finding:
     ascent = finding.ascent
     if ascent.stop == Stop.IMPOSSIBLE:
         return finding
+    if surface.is_saturated(ascent.value):
+        return Finding(Kind.RUNAWAY, ascent, points=[start, ascent.point])
     if note := surface.degenerate(ascent.point):
         return Finding(Kind.SPIKE, ascent, note=note)
     if finding.kind is Kind.UNRESOLVED and is_firm(surface, ascent, finding.pinned):
@@ -80,7 +86,10 @@ def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
             and (creased := climb_along_crease(surface, ascent))
         ):
             finding, ascent = creased, creased.ascent
-        collapsed = ascent.stop == Stop.CONVERGED and np.abs(ascent.jet).max() > 1e29
+        collapsed = np.abs(ascent.jet).max() > 1e29 or any(
+            c.logarithmic and abs(x) > _OVERFLOWING
+            for c, x in zip(surface.coordinates, ascent.point, strict=True)
+        )
         if (collapsed or ascent.stop in (Stop.STALLED, Stop.EXHAUSTED)) and has_run_far(
             surface, origin, ascent.point
         ):

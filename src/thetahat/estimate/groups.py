@@ -117,7 +117,10 @@ def _chunks(groups: Indices, lengths: Indices) -> list[Indices]:
 
 def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
     """Store what a joint climb settles, and return the places of the groups that it does not."""
-    model = Model(task)
+    try:
+        model = Model(task)
+    except DataError:
+        return places
     if model.kinked is not None or not model.coordinates or any(c.domain.whole for c in model.coordinates):
         return places
     ascent = climb(model.objective, model.start(), model.low, model.high, model.rows, _BATCH_STEPS)
@@ -169,6 +172,7 @@ def _work(task: Task, batch: Batch) -> Iterator[int]:
 @np.errstate(all="ignore")
 def estimate_groups(task: Task, missing: str = "raise") -> Batch:
     """Estimate each group of a task's sample. Its rows need not have been checked."""
+    task.family.check_fixed(task.fixed)
     batch = Batch(task, missing)
     task = replace(task, sample=without_unused_rows(task.sample, missing))
     batch.n = task.sample.total_weight

@@ -72,17 +72,40 @@ def _walk(
 
 
 def _brink(
-    surface: Surface, walk: _Walk, held: dict[int, float], index: int, floor: float, near: Ascent
+    surface: Surface,
+    walk: _Walk,
+    held: dict[int, float],
+    index: int,
+    floor: float,
+    near: Ascent,
+    halvings: int = 45,
 ) -> Ascent:
     """The farthest point of a side whose value is at least `floor`."""
     if walk.fallen is None:
         return walk.last
     inside, outside = walk.last if walk.last.value >= floor else near, walk.fallen.point[index]
-    for _ in range(45):
+    for _ in range(halvings):
         middle = (inside.point[index] + outside) / 2
         ascent = climb_holding(surface, inside.point, held | {index: middle})
         inside, outside = (ascent, outside) if ascent.value >= floor else (inside, middle)
     return inside
+
+
+def _ends_abruptly(surface: Surface, walk: _Walk, held: dict[int, float], index: int, top: Ascent) -> bool:
+    """Whether a side is the end of a level ridge, and not the slope that leads up to a runaway."""
+    if walk.fallen is None:
+        return True
+    # A ridge ends only where some other coordinate runs out of room.
+    if walk.fallen.stop == Stop.CONVERGED and not any(
+        not a < x < b for x, a, b in zip(walk.fallen.point, surface.low, surface.high, strict=True)
+    ):
+        return False
+    # Each thousandfold smaller drop is far nearer to the end of a ridge, but about as far along a runaway.
+    drops = np.array([1e4, 10, 0.01]) * tolerance(surface, top.value)
+    far, near, nearest = (
+        _brink(surface, walk, held, index, top.value - d, top, 18).point[index] for d in drops
+    )
+    return bool(abs(nearest - near) <= 0.15 * abs(near - far))
 
 
 def has_run_far(surface: Surface, origin: Point, point: Point) -> bool:
@@ -117,13 +140,19 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
             return Finding(Kind.RUNAWAY, highest.last, pinned, [ascent.point, highest.last.point])
         onward: Point = highest.last.point
         return onward
-    if all(walk.endless for walk in walks):
-        return Finding(Kind.RIDGE, ascent, pinned, [ascent.point, walks[1].last.point])
+    # A climb can wander far along a ridge. If it is level back past the start, what lies ahead is rounding.
+    if all(walk.endless for walk in walks) or (walks[int(travel < 0)].endless and abs(travel) > reach):
+        near_start = climb_holding(surface, origin, held | {index: origin[index]})
+        shown = near_start if near_start.value > ascent.value - margin / 100 else ascent
+        return Finding(Kind.RIDGE, shown, pinned, [walk.last.point for walk in walks])
     for walk, other in zip(walks, walks[::-1], strict=True):
         if walk.endless:
-            # Level all the way to a closed edge on the other side is a ridge with one end.
-            kind = Kind.RUNAWAY if other.fallen else Kind.RIDGE
-            return Finding(kind, ascent, pinned, [ascent.point, walk.last.point])
+            abrupt = _ends_abruptly(
+                surface, other, held, index, max(ascent, walk.last, key=lambda a: a.value)
+            )
+            return Finding(
+                Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, pinned, [ascent.point, walk.last.point]
+            )
     if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
         return finding
     if (

@@ -22,8 +22,6 @@ def search(surface: Surface) -> list[Finding]:
         rough = search(coarse)
         peaks = [f for f in rough if f.is_attained and f.value > rough[0].value - _CONTENDING]
         findings = [ascend(surface, peak.ascent.point) for peak in _distinct(peaks)[:3]]
-        for finding in findings:
-            finding.ascent.moved = True
         if findings and all(finding.is_attained for finding in findings):
             return _ranked(surface, findings, ())
     origin = surface.start()
@@ -37,8 +35,6 @@ def search(surface: Surface) -> list[Finding]:
     others = [ascend(surface, start) for start in (*surface.restarts(), *_scanned(surface))]
     if not any(finding.is_attained for finding in (first, *others)):
         others += [ascend(surface, start) for start in _blind_starts(surface, origin)]
-    for finding in others:
-        finding.ascent.moved = True
     return _ranked(surface, [first, *others], origin)
 
 
@@ -127,4 +123,5 @@ def _ranked(surface: Surface, findings: list[Finding], origin: Point) -> list[Fi
             findings[0] = Finding(
                 Kind.SEVERAL, equals[0].ascent, equals[0].pinned, [f.ascent.point for f in equals]
             )
+    findings[0].ascent.moved = True
     return findings

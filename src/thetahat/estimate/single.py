@@ -17,6 +17,7 @@ from thetahat.likelihood.task import Task
 
 def checked_model(task: Task) -> Model:
     """The model of a task, once the family is known to allow its rows and bounds."""
+    task.family.check_fixed(task.fixed)
     refuse_any(task.sample, support_faults(task.family, task.sample, task.fixed))
     model = Model(task)
     for coordinate, low, high in zip(model.coordinates, model.low, model.high, strict=True):
@@ -31,8 +32,11 @@ def checked_model(task: Task) -> Model:
 @np.errstate(all="ignore")
 def estimate(task: Task) -> Result:
     model = checked_model(task)
-    finding = search(model)[0]
+    finding, *others = search(model)
     result = (task.family.limits and _winning_limit(model, finding)) or conclude(model, finding)
+    if task.family.reports_spikes:
+        spikes = [other.note for other in others if other.kind is Kind.SPIKE and other.value > finding.value]
+        result.message += f" A degenerate fit, where {spikes[0]}, was set aside." if spikes else ""
     return described(result, model)
 
 

@@ -45,7 +45,7 @@ def _changing(surface: Surface, a: Point, b: Point) -> dict[str, tuple[float, fl
         for name, value in before.items()
     }
     least = 0.05 * min(max(np.nan_to_num(list(change.values()), nan=1.0)), 10.0)
-    return {name: (before[name], after[name]) for name in before if not change[name] < least}
+    return {name: (before[name], after[name]) for name in before if not change[name] <= least}
 
 
 def peak(surface: Surface, finding: Finding, edges: Mapping[int, Edge], irregularity: str | None) -> str:
@@ -97,7 +97,7 @@ def _course(surface: Surface, name: str, before: float, after: float, point: Poi
 
 
 def no_maximum(surface: Surface, finding: Finding, reason: str) -> str:
-    rise, names = finding.note, list(surface.free[:1])
+    rise, names = finding.note, [name for name in surface.free if finding.note.startswith(name)]
     if finding.kind is Kind.RUNAWAY:
         changing = _changing(surface, *finding.points)
         names = list(changing)
@@ -106,7 +106,7 @@ def no_maximum(surface: Surface, finding: Finding, reason: str) -> str:
         f"Cannot fit {surface.name}: no maximum exists.",
         rise and f"The likelihood keeps rising as {rise}.",
         reason,
-        surface.advice.format(names=" or ".join(names) if finding.kind is Kind.RUNAWAY else "a parameter"),
+        surface.advice.format(names=" or ".join(names) or "a parameter"),
     ]
     return " ".join(filter(None, parts))
 

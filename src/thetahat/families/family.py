@@ -53,6 +53,8 @@ class Family:
     """The parameter, if any, whose likelihood has a corner at each data value."""
     spikes = False
     """Whether the likelihood is unbounded along a degenerate edge, which estimates ignore."""
+    reports_spikes = False
+    """Whether the verdict mentions a higher, degenerate fit that was set aside."""
     limits: tuple[Limit, ...] = ()
 
     working: Family | None = None
@@ -99,6 +101,20 @@ class Family:
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(self.names)})"
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # Traced programs are cached by a family's identity, which a pickled copy would lose.
+        from thetahat.families.registry import FAMILIES, as_family
+
+        is_builtin = self.name in list(FAMILIES) and FAMILIES[self.name] is self
+        return (as_family, (self.name,)) if is_builtin else super().__reduce_ex__(protocol)
+
+    def holding(self, fixed: tuple[str, ...], bounded: tuple[str, ...]) -> Family:
+        """The same family, with a `working` one to which these constraints carry over."""
+        return self
+
+    def check_fixed(self, fixed: Mapping[str, Any]) -> None:
+        """Refuse fixed values that are each in their domain but impossible together."""
 
     # The law.
 

@@ -35,6 +35,8 @@ class Summary:
     """Whether nothing is censored or truncated."""
     ended: Lane = 1.0
     """The share of the weight that is not right-censored."""
+    unended: Any = None
+    """Which rows are right-censored, unless every row is exact."""
     _x: Floats | None = None
     _order: tuple[Floats, Floats | None] | None = None
 
@@ -60,7 +62,9 @@ class Summary:
             weights = self.weights
         else:
             count = weights.sum() if self.offsets is None else reduce_groups(weights, self.offsets)
-        return Summary(x, weights, self.offsets, count, 0.0, 1.0, {}, self.complete, self.ended, x)
+        return Summary(
+            x, weights, self.offsets, count, 0.0, 1.0, {}, self.complete, self.ended, self.unended, x
+        )
 
     def mean(self, of: Callable[..., Any] | None = None, *lanes: Lane) -> Lane:
         """The weighted mean of `of(x, *lanes)`, or of the values themselves."""

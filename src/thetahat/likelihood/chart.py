@@ -73,6 +73,7 @@ class Chart:
         whole: tuple[str, ...],
         plain: bool,
     ) -> None:
+        family = family.holding(fixed + by_row, bounded)
         self.family, self.by_row = family, by_row
         self.free = tuple(name for name in family.names if name not in fixed + by_row)
         self._whole = whole

@@ -14,6 +14,7 @@ from thetahat.calculus.graph import lift
 from thetahat.calculus.lanes import Formula, Lane, some, where
 from thetahat.engines import BoundProgram
 from thetahat.engines.table import Floats
+from thetahat.errors import DataError
 from thetahat.families.domains import Units
 from thetahat.families.family import Params
 from thetahat.families.summary import Summary
@@ -36,6 +37,10 @@ class Model(Surface):
             family, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain
         )
         self.terms, self.tables = tabulate(family, sample)
+        if not self.terms or self.terms[0].window:
+            raise DataError(
+                f"Cannot fit {family.name}: every row covers its whole support, so the data say nothing."
+            )
         self.standard = standard or Standard.of(family, *finite_range(sample, self.terms, self.tables))
         ends = {name: (bound.low, bound.high) for name, bound in bounds.items()} if bounds else {}
         self.constants = Constants(self.standard, sample.extent, task.fixed, ends)
@@ -97,7 +102,7 @@ class Model(Surface):
 
     def _standardised(self, params: Params) -> Params:
         """The solved family's parameters in standard units, from all of the user's."""
-        family = self.task.family
+        family = self.chart.family
         standard = {
             p.name: self.standard.from_user(p.units, np.float64(1) * params[p.name])
             for p in family.parameters
@@ -204,14 +209,24 @@ class Model(Surface):
         return self.rows * self.chart.solved.kink_information(**self._solved_at(point))
 
     def canonical(self, point: Point) -> Point | None:
-        if not self.chart.solved.has_aliases or self.task.bounds:
+        solved = self.chart.solved
+        params = solved.canonical(self._solved_at(point)) if solved.has_aliases else None
+        if not params or any(np.any(params[name] != value) for name, value in self._known.items()):
             return None
-        params = self.chart.solved.canonical(self._solved_at(point))
-        keeps_fixed = params and all(np.all(params[name] == value) for name, value in self._known.items())
-        return self._place(params) if params and keeps_fixed else None
+        alias = self._place(params)
+        return alias if all(a <= x <= b for x, a, b in zip(alias, self.low, self.high, strict=True)) else None
 
     def degenerate(self, point: Point) -> str | None:
         return self.chart.solved.degenerate(self.summary, self._solved_at(point)) if self.spikes else None
+
+    def is_saturated(self, value: float) -> bool:
+        if self.sample.is_exact or self.task.family.discrete or not self.coordinates:
+            return False
+        return not self._has_exact_rows and value > -1e-7 * min(self.rows, 1.0)
+
+    @property
+    def _has_exact_rows(self) -> bool:
+        return self.terms[0].kind == "exact"
 
     def irregular(self, point: Point) -> Lane:
         solved = self.chart.solved

@@ -60,7 +60,8 @@ def summarise(family: Family, sample: Sample, standard: Standard, known: dict[st
         values, sample.weights, sample.offsets, sample.total_weight, *standard, known, sample.is_complete
     )
     if not sample.is_exact:
-        summary.ended = summary.replaced((sample.upper < np.inf) * 1.0).mean()
+        summary.unended = sample.upper == np.inf
+        summary.ended = summary.replaced(1.0 - summary.unended).mean()
     for name, column in sample.known.items():
         summary.known = summary.known | {name: summary.replaced(column).mean()}
     return summary

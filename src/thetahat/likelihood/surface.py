@@ -105,6 +105,10 @@ class Surface(ABC):
         """If the point is on a spike and is no estimate, what has happened, as a clause."""
         return None
 
+    def is_saturated(self, value: float) -> bool:
+        """Whether this value says that every row is certain, which no member of the family can mean."""
+        return False
+
     def irregularity(self, point: Point) -> str | None:
         """If normal theory fails at this interior maximum, where that is so, as a clause."""
         return None

@@ -26,7 +26,9 @@ class Standard(NamedTuple):
             return cls(centre, power_of_two(where(least < greatest, greatest / 2 - least / 2, abs(centre))))
         if family.scales:
             size = larger(abs(least), abs(greatest))
-            return cls(0.0, power_of_two(where(least > 0, abs(least) ** 0.5 * size**0.5, size)))
+            middle = where(least > 0, abs(least) ** 0.5 * size**0.5, size)
+            # Across hundreds of decades, keep the largest value's square finite if the smallest survives that.
+            return cls(0.0, power_of_two(larger(smaller(size * 1e-30, abs(least) * 1e270), middle)))
         return cls()
 
     def factor(self, units: Units) -> Value:

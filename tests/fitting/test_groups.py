@@ -1,0 +1,100 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import thetahat as th
+
+REFUSALS = {"invalid": th.DataError, "no_maximum": th.NoMaximumError, "failed": th.ConvergenceError}
+
+
+def _assert_each_is_its_own_fit(fits, fit_of):
+    for i, key in enumerate(fits.keys):
+        if fits.status[i] in REFUSALS:
+            with pytest.raises(REFUSALS[fits.status[i]]):
+                fit_of(key)
+            assert np.isnan(fits.loglik[i])
+            continue
+        fit = fit_of(key)
+        assert (fits.status[i], fits.message[i], fits.n[i]) == (fit.status, fit.message, fit.n)
+        assert fits.loglik[i] == pytest.approx(fit.loglik, abs=1e-8)
+        for name in fit.free:
+            assert fits.params[name][i] == pytest.approx(fit.params[name], rel=1e-6, abs=1e-9)
+            assert fits.se[name][i] == pytest.approx(fit.se[name], rel=1e-4, nan_ok=True)
+
+
+@pytest.mark.parametrize("family", ["weibull", "gamma", "student_t", "gev"])
+def test_ragged_censored_truncated_weighted_groups(family):
+    rng = np.random.default_rng(0)
+    keys = rng.permutation(np.repeat(np.arange(25), rng.integers(1, 50, 25)))
+    x = rng.weibull(2.0, len(keys)) * 10.0 ** (keys - 12)
+    event, weights, entry = rng.random(len(x)) < 0.8, rng.integers(0, 3, len(x)), x * rng.random(len(x)) / 4
+
+    def arguments(rows):
+        data = th.Censored.right(x[rows], event=event[rows])
+        return {"data": data, "family": family, "weights": weights[rows], "truncation": (entry[rows], None)}
+
+    _assert_each_is_its_own_fit(
+        th.fit_groups(**arguments(...), by=keys), lambda key: th.fit(**arguments(keys == key))
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"bounds": {"size": (2, 30)}}, {"fixed": {"mean": 3.0}}, {"truncation": (None, 20)}]
+)
+def test_each_row_of_a_matrix_is_a_group(options):
+    x = np.random.default_rng(1).negative_binomial(12, 0.8, (30, 40))
+    fits = th.fit_groups(x, "negative_binomial", **options)
+    assert set(fits.status) == {"maximum", "boundary"}
+    _assert_each_is_its_own_fit(fits, lambda key: th.fit(x[key], "negative_binomial", **options))
+
+
+def test_a_bad_group_stops_no_other():
+    x = [1.0, 2.0, 4.0, 3.0, 3.0, 1.0, -1.0, 1.0, np.nan, 2.0]
+    fits = th.fit_groups(x, "weibull", by=list("aaabbccddd"))
+    assert fits.status.tolist() == ["maximum", "no_maximum", "invalid", "invalid"]
+    assert "index 6: -1" in fits.message[2]
+    assert fits["a"].params == th.fit(x[:3], "weibull").params
+    with pytest.raises(th.NoMaximumError):
+        fits["b"]
+    assert th.fit_groups(x, "weibull", by=list("aaabbccddd"), missing="drop").status[3] == "maximum"
+
+
+@pytest.mark.parametrize(
+    ("by", "keys"),
+    [
+        ([7, -2, 7, -2], [-2, 7]),
+        (np.array([100, -100, 100, -100], np.int8), [-100, 100]),
+        ([10**15, 3, 10**15, 3], [3, 10**15]),
+        ([2.5, 1.0, 2.5, 1.0], [1.0, 2.5]),
+        ([True, False, True, False], [False, True]),
+        (["1", 1, "1", 1], [1, "1"]),
+        (pd.Series(list("baba"), dtype="category"), ["a", "b"]),
+        (pl.Series(list("baba")), ["a", "b"]),
+        ([(2, "a"), (1, "b")] * 2, [(1, "b"), (2, "a")]),
+        ([[2, 1, 2, 1], list("abab")], [(1, "b"), (2, "a")]),
+        (pd.DataFrame({"year": [2, 1, 2, 1], "site": list("abab")}), [(1, "b"), (2, "a")]),
+        (np.array(["2021", "2020"] * 2, "M8[Y]"), [np.datetime64("2020"), np.datetime64("2021")]),
+    ],
+)
+def test_any_keys_come_back_sorted(by, keys):
+    fits = th.fit_groups([1.0, 5.0, 3.0, 5.0], "exponential", by=by)
+    assert list(fits.keys) == keys
+    assert fits.params["rate"].tolist() == [0.2, 0.5]
+    assert fits[keys[1]].params == {"rate": 0.5}
+
+
+def test_tables_name_the_key_columns():
+    fits = th.fit_groups([1.0, 5.0, 3.0], "exponential", by={"site": list("aba"), "n": [1, 2, 1]})
+    names = ["site", "key_n", "n", "status", "rate", "rate_se", "loglik", "message"]
+    assert list(fits.to_pandas().columns) == fits.to_polars().columns == names
+    assert fits.to_polars()["rate"].to_list() == [0.5, 0.2]
+
+
+@pytest.mark.parametrize(
+    ("by", "message"),
+    [(None, "Give by="), ("site", "keys themselves"), ([1, 2], "3 rows"), (["a", None, "a"], "index 1")],
+)
+def test_bad_keys_are_refused(by, message):
+    with pytest.raises(th.DataError, match=message):
+        th.fit_groups([1.0, 2.0, 3.0], "normal", by=by)
