@@ -1,76 +1,149 @@
 """Maxima at corners, where no slope is zero and the two one-sided slopes must decide."""
 
+from itertools import pairwise
+
 import numpy as np
 
+from thetahat.engines.table import Floats
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.slices import climb_holding, climb_within, moved, slope
+from thetahat.estimate.slices import climb_holding, climb_within, moved, slope, tolerance
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
 
+# A survey tries this many knots, evenly spread, and then as many again between the best of them.
+_SURVEYED = 48
+
 
 def _side_slopes(surface: Surface, point: Point, index: int, nudge: float) -> tuple[float, float]:
-    """The slopes just below and just above a point. Beyond the box, the value falls without limit."""
-    at = point[index]
-    below = (
-        surface.objective(moved(point, index, at - nudge))[1 + index] if at > surface.low[index] else np.inf
-    )
-    above = (
-        surface.objective(moved(point, index, at + nudge))[1 + index] if at < surface.high[index] else -np.inf
-    )
-    return (below if below == below else np.inf), (above if above == above else -np.inf)
+    """The slopes just below and just above a point. Where there is no value, it falls without limit."""
+
+    def beside(side: int) -> float:
+        position = point[index] + side * nudge
+        if surface.low[index] <= position <= surface.high[index]:
+            jet = surface.objective(moved(point, index, position))
+            if np.isfinite(jet[0] + jet[1 + index]):
+                return float(jet[1 + index])
+        return -side * np.inf
+
+    return beside(-1), beside(1)
+
+
+def _held_at(surface: Surface, index: int, position: float, *starts: Point) -> Ascent:
+    """One point of the profile, from the first of these starts that leads to it."""
+    for start in starts:
+        ascent = climb_holding(surface, start, {index: position})
+        if ascent.stop == Stop.CONVERGED:
+            break
+    return ascent
 
 
 def climb_over_knots(surface: Surface, start: Point) -> Finding:
-    """Find a peak when one coordinate has a corner at each of a known list of knots.
-
-    Steps that double, and then bisection, close in on a knot whose two slopes disagree, or on a
-    gap between knots that holds a smooth peak.
-    """
+    """Find a peak when one coordinate has a corner at each of a known list of knots."""
     index = surface.kinked
     assert index is not None
     low, high, knots = surface.low[index], surface.high[index], surface.knots()
     knots = np.concatenate(([low], knots[(knots > low) & (knots < high)], [high]))
-    # The ends of the box count as knots only where they are finite.
-    first, last = int(low == -np.inf), len(knots) - 1 - int(high == np.inf)
-    if first > last:
+    if np.isinf(knots).all():
         return Finding(Kind.UNRESOLVED, climb_within(surface, start))
-    rises, falls = first - 1, last + 1
-    at, stride = first + int(np.abs(knots[first : last + 1] - start[index]).argmin()), 1
+    if not surface.may_have_other_peaks(start):
+        return _nearest_peak(surface, start, index, knots)
+    origins = _survey(surface, start, index, knots[np.isfinite(knots)]) or [start]
+    findings = [_nearest_peak(surface, origin, index, knots) for origin in origins]
+    best = max(
+        findings, key=lambda finding: finding.value + finding.is_attained * _tie(surface, finding.value)
+    )
+    equals = {
+        finding.ascent.point[index]: finding
+        for finding in findings
+        if finding.kind is Kind.PEAK and finding.value >= best.value - _tie(surface, best.value)
+    }
+    if best.kind is Kind.PEAK and len(equals) > 1:
+        peaks = [equals[position].ascent for position in sorted(equals)]
+        return Finding(Kind.SEVERAL, peaks[0], best.pinned, [peak.point for peak in peaks])
+    return best
+
+
+def _tie(surface: Surface, value: float) -> float:
+    return tolerance(surface, value) / 100 + 1e-14 * abs(value) if np.isfinite(value) else 0.0
+
+
+def _survey(surface: Surface, start: Point, index: int, knots: Floats) -> list[Point]:
+    """The highest points of the profile at the knots, when any of them may be a peak."""
+    profile: dict[int, Ascent] = {}
+    chosen = np.linspace(0, len(knots) - 1, 3 * _SURVEYED if len(knots) <= 3 * _SURVEYED else _SURVEYED)
+    wanted = {*chosen.round().astype(int).tolist(), int(np.abs(knots - start[index]).argmin())}
+    while wanted:
+        near = start
+        for at in sorted(wanted):
+            profile[at] = ascent = _held_at(surface, index, knots[at], near, start)
+            near = ascent.point if ascent.stop == Stop.CONVERGED else start
+        gaps = [(a, b) for a, b in pairwise(sorted(profile)) if b - a > 1]
+        gaps.sort(key=lambda gap: -max(profile[at].value for at in gap))
+        top = max(ascent.value for ascent in profile.values())
+        # The profile wanders by about the root of the number of knots passed, over their total.
+        wanted = {
+            at
+            for a, b in gaps[: _SURVEYED // 4]
+            if max(profile[a].value, profile[b].value) > top - 4 * ((b - a) / len(knots)) ** 0.5
+            for at in np.linspace(a, b, 6).round().astype(int).tolist()
+        } - profile.keys()
+    values = {at: ascent.value for at, ascent in profile.items() if ascent.value > -np.inf}
+    ranked = sorted(values, key=lambda at: -values[at])
+    tied = sum(values[at] >= values[ranked[0]] - _tie(surface, values[at]) for at in ranked)
+    return [profile[at].point for at in ranked[: min(max(tied, 3), 12)]]
+
+
+def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> Finding:
+    """Steps that double, and then bisection, close in on a knot whose two slopes disagree, or on a
+    gap between knots that holds a smooth peak. The first and last knot are the ends of the box.
+    """
+    first, last = int(knots[0] == -np.inf), len(knots) - 1 - int(knots[-1] == np.inf)
+    rises, falls, origin = first - 1, last + 1, start
+    at = min(max(int(knots.searchsorted(start[index])), first), last)
+    at -= at > first and start[index] - knots[at - 1] < knots[at] - start[index]
+    stride, visited = 1, dict[int, Ascent]()
     while falls - rises > 1:
-        ascent = climb_holding(surface, start, {index: knots[at]})
-        if ascent.stop != Stop.CONVERGED:
+        ascent = visited[at] = _held_at(surface, index, knots[at], start, origin)
+        if ascent.stop == Stop.IMPOSSIBLE and len(visited) > 1:
+            below = above = 1.0 if knots[at] < start[index] else -1.0
+        elif ascent.stop != Stop.CONVERGED:
             return Finding(Kind.UNRESOLVED, ascent, {index: "kink"})
-        start, gaps = ascent.point, np.diff(knots[max(at - 1, 0) : at + 2])
-        nudge = max(min(1e-6 * gaps.min(), 1e-9), 2 * np.spacing(abs(knots[at])))
-        below, above = _side_slopes(surface, start, index, nudge)
+        else:
+            start, gaps = ascent.point, np.diff(knots[max(at - 1, 0) : at + 2])
+            nudge = max(min(1e-6 * gaps.min(), 1e-9), 2 * np.spacing(abs(knots[at])))
+            below, above = _side_slopes(surface, start, index, nudge)
         # The jump at a knot is about one row's slope, which makes it the measure of "level".
-        level = 1e-7 * min(abs(below - above), abs(below) + abs(above) + 1, 1e300)
-        level = level if np.isfinite(below - above) else 0.0
+        level = 1e-7 * abs(below - above) if np.isfinite(below - above) else 0.0
         if above > level:
             rises, at = at, min(at + stride, (at + falls + 1) // 2)
         elif below < -level:
             falls, at = at, max(at - stride, (at + rises) // 2)
         else:
             side = 1 if above >= -level else -1 if below <= level else 0
-            return _at_knot(surface, ascent, index, knots[at + side] if side else None)
+            return _at_knot(surface, ascent, index, knots[at::side] if side else None)
         at, stride = min(max(at, rises + 1), falls - 1), 2 * stride
     a, b = knots[max(rises, 0)], knots[min(falls, len(knots) - 1)]
     inset = 1e-9 * min(b - a, 1.0)
-    between = climb_within(surface, start, {index: (a + inset, b - inset)})
-    return Finding(Kind.UNRESOLVED, between)
+    return Finding(Kind.UNRESOLVED, climb_within(surface, start, {index: (a + inset, b - inset)}))
 
 
-def _at_knot(surface: Surface, ascent: Ascent, index: int, level_towards: float | None) -> Finding:
+def _at_knot(surface: Surface, ascent: Ascent, index: int, ahead: Floats | None) -> Finding:
+    """The finding at a knot. `ahead` lists it and the knots beyond, on a side where the slope is level."""
     pinned = {index: "kink"}
-    if level_towards is not None and np.isfinite(level_towards):
-        other = climb_holding(surface, ascent.point, {index: level_towards})
-        middle = climb_holding(surface, ascent.point, {index: (ascent.point[index] + level_towards) / 2})
-        if min(other.value, middle.value) > ascent.value - 1e-10 - 1e-14 * abs(ascent.value):
-            ends = sorted([ascent.point, other.point], key=lambda point: point[index])
-            return Finding(Kind.STRETCH, middle, pinned, ends)
-    elif level_towards is not None:
-        return Finding(Kind.UNRESOLVED, ascent)
-    return Finding(Kind.PEAK, ascent, pinned)
+    if ahead is None or len(ahead) < 2:
+        return Finding(Kind.PEAK, ascent, pinned)
+    floor, far = ascent.value - 1e-10 * min(surface.rows, 1.0) - 1e-14 * abs(ascent.value), ascent
+    for position in ahead[1:]:
+        if not np.isfinite(position):
+            return Finding(Kind.UNRESOLVED, ascent)
+        other = climb_holding(surface, far.point, {index: position})
+        if not other.value > floor:
+            break
+        far = other
+    middle = climb_holding(surface, ascent.point, {index: (ascent.point[index] + far.point[index]) / 2})
+    if far is ascent or not middle.value > floor:
+        return Finding(Kind.PEAK, ascent, pinned)
+    return Finding(Kind.STRETCH, middle, pinned, sorted([ascent.point, far.point], key=lambda p: p[index]))
 
 
 def climb_along_crease(surface: Surface, ascent: Ascent) -> Finding | None:

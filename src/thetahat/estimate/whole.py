@@ -4,7 +4,7 @@ import math
 from functools import cache
 
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.slices import climb_holding, climb_within
+from thetahat.estimate.slices import climb_holding, climb_within, slope
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
 
@@ -15,6 +15,13 @@ def climb_whole(surface: Surface, start: Point, indices: list[int]) -> Finding:
     """Climb as if the parameters were continuous, then move between whole values while that gains."""
     relaxed = climb_within(surface, start)
     near = relaxed.point if relaxed.stop == Stop.CONVERGED else start
+    pinned = dict.fromkeys(indices, "whole")
+    # The edges are whole. Far apart, as serial numbers can be, a step from one is lost in rounding.
+    if relaxed.stop == Stop.CONVERGED and all(
+        near[i] == (surface.high if slope(relaxed, i) > 0 else surface.low)[i] and slope(relaxed, i)
+        for i in indices
+    ):
+        return Finding(Kind.UNRESOLVED, relaxed, pinned)
 
     @cache
     def at(place: tuple[int, ...]) -> Ascent:
@@ -29,7 +36,7 @@ def climb_whole(surface: Surface, start: Point, indices: list[int]) -> Finding:
     best = first = tuple(round(near[i]) if math.isfinite(near[i]) else 0 for i in indices)
     for axis in axes:
         best = first = shifted(best, axis, 0)
-    pinned, stride = dict.fromkeys(indices, "whole"), 1
+    stride = 1
     while stride:
         around = [shifted(best, axis, step) for axis in axes for step in (-stride, stride)]
         better = max(around, key=lambda place: at(place).value)
