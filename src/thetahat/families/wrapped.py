@@ -1,13 +1,16 @@
 """What families built from other families share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from thetahat.calculus import graph
-from thetahat.calculus.graph import Value
+from thetahat.calculus.graph import Expr, Value
+from thetahat.calculus.primitive import primitive
+from thetahat.calculus.special import log1mexp
 from thetahat.errors import DataError
 from thetahat.families.domains import Interval
 from thetahat.families.family import Family, Params
@@ -71,3 +74,66 @@ def typical_values(family: Family, size: float) -> Params:
         return float(np.ceil(value) if domain.whole else value)
 
     return {parameter.name: np.float64(inside(parameter.domain)) for parameter in family.parameters}
+
+
+def _guarded(family: Family, outer: Interval, params: Params) -> tuple[Interval, bool, bool]:
+    """The support, and for each of its ends whether a value within `outer` can lie beyond it."""
+    ends = family.ends(**params)
+    low, high = (
+        not (isinstance(end, float) and end == limit and has == should)
+        for end, limit, has, should in (
+            (ends.low, outer.low, ends.has_low, outer.has_low),
+            (ends.high, outer.high, ends.has_high, outer.has_high),
+        )
+    )
+    return ends, low, high
+
+
+def wide_logpdf(family: Family, outer: Interval, x: Value, params: Params) -> Value:
+    """A family's log density at any value within `outer`, which may be wider than its support."""
+    ends, low, high = _guarded(family, outer, params)
+    inside = family.logpdf(x, **params)
+    return np.where(ends.holds(x), inside, -np.inf) if low or high else inside
+
+
+def wide_logtail(family: Family, outer: Interval, x: Value, params: Params, upper: bool) -> Value:
+    """The same for the log probability above `x`, or at or below it."""
+    ends, low, high = _guarded(family, outer, params)
+    tail = (family.logsf if upper else family.logcdf)(x, **params)
+    if high:
+        tail = np.where(x >= ends.high, -np.inf if upper else 0.0, tail)
+    if low:
+        tail = np.where(x < ends.low if family.discrete else x <= ends.low, 0.0 if upper else -np.inf, tail)
+    return tail
+
+
+def hull(*supports: Interval) -> Interval:
+    """The smallest interval that holds all of these."""
+    low, high = min(support.low for support in supports), max(support.high for support in supports)
+    has_low = any(support.low == low and support.has_low for support in supports)
+    has_high = any(support.high == high and support.has_high for support in supports)
+    return Interval(low, high, (("neither", "right"), ("left", "both"))[has_low][has_high])
+
+
+@primitive(lambda x: 0.0)
+def _held(x: Value) -> Value:
+    """`x` as a constant, for a term that cancels and so need not be differentiated."""
+    return x
+
+
+def log_blend(weights: Sequence[Value], logs: Sequence[Value]) -> Value:
+    """`log(sum(weight * exp(log)))`, with the right slope in a weight that is 0."""
+    top = reduce(np.maximum, (np.where(w > 0, log, -np.inf) for w, log in zip(weights, logs, strict=True)))
+    top = _held(np.maximum(top, -1e300))
+    # A negligible term may have an infinite slope, which must not reach the result.
+    terms = (np.where(log - top > -700, np.exp(np.minimum(log - top, 300.0)), 0.0) for log in logs)
+    return top + np.log(sum(w * term for w, term in zip(weights, terms, strict=True)))
+
+
+def blended_tail(weights: Sequence[Value], logs: Sequence[Value], others: Sequence[Value]) -> Value:
+    """The blend of log tails. Near 0 it keeps its digits by way of the opposite tails, `others`."""
+    tail = log_blend(weights, logs)
+    if type(tail) is Expr:
+        # In a likelihood only the absolute error counts.
+        return tail
+    return np.where(tail > -0.5, log1mexp(log_blend(weights, others)), tail)
