@@ -33,10 +33,17 @@ def limit_task(task: Task, limit: Limit) -> Task | None:
         if value.op is graph.SYMBOL:
             for given, carried in ((task.fixed, fixed), (task.bounds, bounds), (task.sample.known, known)):
                 if name in given:
+                    if value.static in carried and np.any(carried[value.static] != given[name]):
+                        return None
                     carried[value.static] = given[name]
-        elif name in task.sample.known or (name in task.fixed and np.any(task.fixed[name] != value.static)) or ((bound := task.bounds.get(name)) and not (
-            value.op is graph.NUMBER and bound.low <= value.static <= bound.high
-        )):
+        elif (
+            name in task.sample.known
+            or (name in task.fixed and np.any(task.fixed[name] != value.static))
+            or (
+                (bound := task.bounds.get(name))
+                and not (value.op is graph.NUMBER and bound.low <= value.static <= bound.high)
+            )
+        ):
             return None
     return Task(limit.family, replace(task.sample, known=known), fixed, bounds, engine=task.engine)
 
@@ -66,11 +73,11 @@ def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) ->
     cov = np.where(blank | blank[:, None], np.nan, jacobian @ np.nan_to_num(inner.cov) @ jacobian.T)
     law = inner.limit or inner
     shown = {name: law.params[name] for name in law.free}
+    place = f"the limit {wording.settings(running)}, which is" if running else "on an edge:"
     return Result(
         model.name,
         Status.BOUNDARY,
-        f"The best fit is the limit {wording.settings(running)}, which is the {law.name} distribution"
-        f"{' with ' * bool(shown)}{wording.settings(shown)}.",
+        f"The best fit is {place} the {law.name} distribution{' with ' * bool(shown)}{wording.settings(shown)}.",
         {name: params[name] for name in task.family.names},
         dict(zip(model.free, np.sqrt(cov.diagonal()).tolist(), strict=True)),
         model.free,

@@ -58,6 +58,11 @@ def _winning_limit(model: Model, finding: Finding) -> Result | None:
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
     best = max(fits, key=lambda result: result.loglik, default=None)
     margin = tolerance(model, finding.value) * (0.01 if interior else 10)
+    if finding.kind is Kind.SEVERAL or (
+        finding.kind in (Kind.RIDGE, Kind.STRETCH) and not any(on_edges(model, point))
+    ):
+        # A limit that merely ties must not hide that the maximum is not unique.
+        margin = -margin
     if best is None or best.loglik < finding.value - margin:
         return None
     if finding.kind is Kind.PEAK and not interior and best.loglik < finding.value + margin:

@@ -85,6 +85,8 @@ class Distribution:
             return formula(**self._values)
 
     def support(self) -> tuple[Any, Any]:
+        if self.family.period:
+            return self.mean() - self.family.period / 2, self.mean() + self.family.period / 2
         ends = self._of_law(self.family.ends)
         return np.asarray(ends.low)[()], np.asarray(ends.high)[()]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,8 @@ class Family:
     """Whether the likelihood is unbounded along a degenerate edge, which estimates ignore."""
     reports_spikes = False
     """Whether the verdict mentions a higher, degenerate fit that was set aside."""
+    assumed: Mapping[str, float] = MappingProxyType({})
+    """Values that are fixed unless the user fixes them otherwise or bounds them."""
     limits: tuple[Limit, ...] = ()
 
     working: Family | None = None
@@ -108,6 +111,12 @@ class Family:
 
         is_builtin = self.name in list(FAMILIES) and FAMILIES[self.name] is self
         return (as_family, (self.name,)) if is_builtin else super().__reduce_ex__(protocol)
+
+    def law(self, params: Params) -> Any:
+        """The member with these parameters, with the methods of a frozen SciPy distribution."""
+        from thetahat.families.distribution import Distribution
+
+        return Distribution(self, params)
 
     def holding(self, fixed: tuple[str, ...], bounded: tuple[str, ...]) -> Family:
         """The same family, with a `working` one to which these constraints carry over."""

@@ -172,9 +172,10 @@ class Model(Surface):
 
     def may_have_other_peaks(self, point: Point) -> Lane:
         solved = self.chart.solved
-        return bool(self.task.start) | (
-            solved.may_doubt and solved.may_have_other_peaks(self.summary, self._solved_at(point))
-        )
+        # The user's start, or a bound that cuts off the family's own, may lead to a lesser peak.
+        if self.task.start or (self.task.bounds and (solved.has_aliases or solved.kinks)):
+            return True
+        return solved.may_doubt and solved.may_have_other_peaks(self.summary, self._solved_at(point))
 
     def scan(self) -> tuple[int, list[Point]] | None:
         solved, summary = self.chart.solved, self.summary

@@ -8,6 +8,7 @@ import numpy as np
 from thetahat.calculus import graph
 from thetahat.calculus.graph import Expr, Value
 from thetahat.calculus.lanes import Lane, larger, smaller
+from thetahat.calculus.special import logaddexp
 from thetahat.data.sample import Sample, largest, offsets_after, smallest
 from thetahat.engines.table import Floats, Table
 from thetahat.families import tails
@@ -112,15 +113,17 @@ def row_loglik(family: Family, kind: str, params: Params, standard: Standard) ->
         return family.logpdf(column("x"), **params) - np.log(standard.scale)
     if kind in ("right", "left"):
         return at(tails.logsf, "lower") if kind == "right" else at(tails.logcdf, "upper")
-    more, less = tails.nearer_tails(
-        (at(tails.logcdf, "lower"), at(tails.logcdf, "upper")),
-        (at(tails.logsf, "lower"), at(tails.logsf, "upper")),
-    )
+    cdf, sf = ((at(tail, "lower"), at(tail, "upper")) for tail in (tails.logcdf, tails.logsf))
+    more, less = tails.nearer_tails(cdf, sf)
     by_tails = tails.log_difference(more, less)
+    if family.period:
+        # An arc that passes the far pole is the two tails together, and a full turn is certain.
+        by_tails = np.where((cdf[1] < cdf[0]) | (sf[1] > sf[0]), logaddexp(sf[0], cdf[1]), by_tails)
+        by_tails = np.where(column("upper") - column("lower") >= family.period * (1 - 1e-12), 0.0, by_tails)
     if kind == "interval":
         return by_tails
     # Tails within 1e-5 of each other leave 11 digits in their difference, and the midpoint rule
     # errs by about the square of that gap.
     width: Expr = (graph.column("upper") - graph.column("lower")) / standard.scale
     by_midpoint = family.logpdf(column("lower") + width / 2, **params) + np.log(width)
-    return np.where(more - less < 1e-5, by_midpoint, by_tails)
+    return np.where(abs(more - less) < 1e-5, by_midpoint, by_tails)
