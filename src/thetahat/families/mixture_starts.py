@@ -16,7 +16,7 @@ from thetahat.engines.table import Floats
 from thetahat.families.family import Params
 from thetahat.families.mixture_law import Blend, numbered
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import guess, viewed, wide_logpdf, wide_logtail
+from thetahat.families.wrapped import condensed, guess, viewed, wide_logpdf, wide_logtail
 
 _MOST_POINTS = 240
 _SHARES = (0.5, 0.3, 0.7, 0.15, 0.85, 0.05, 0.95)
@@ -78,28 +78,9 @@ def even_start(law: Blend, data: Summary) -> Params:
     """From a split into equal shares by size."""
     count = len(law.components)
     if data.offsets is None:
-        data = _condensed(data)
+        data = condensed(data, _MOST_POINTS)
     label = sum(data.x > data.by_row(data.quantile(i / count)) for i in range(1, count))
     return _improved(law, data, 1.0 * (label == np.arange(count)[:, None]), 3)[0]
-
-
-def _condensed(data: Summary) -> Summary:
-    """One sample as a few hundred weighted values in rising order, most of them in the tails."""
-    unended = _unended(data)
-    kinds = [np.ones(len(data.x), bool)] if unended is None else [~unended, unended]
-    columns = []
-    for flag, rows in enumerate(kinds):
-        x, place = np.unique(data.x[rows], return_inverse=True)
-        weights = np.bincount(place, None if data.weights is None else data.weights[rows], len(x))
-        if len(x) > _MOST_POINTS:
-            even = np.sin(np.linspace(0, np.pi / 2, _MOST_POINTS + 1)) ** 2
-            edges = np.unique(np.rint(len(x) * even**2 * (3 - 2 * even) / 2 + len(x) * even / 2).astype(int))
-            x, weights = x[(edges[:-1] + edges[1:]) // 2], np.add.reduceat(weights, edges[:-1])
-        columns.append(np.array([x, weights, np.full(len(x), flag)]))
-    table = np.concatenate(columns, axis=1)
-    x, weights, flags = table[:, table[0].argsort(kind="stable")]
-    short = viewed(data, x, data.known, weights * 1.0)
-    return short if unended is None else replace(short, unended=flags > 0)
 
 
 def _cuts(data: Summary, count: int) -> list[int]:
@@ -139,7 +120,7 @@ def _splits(law: Blend, data: Summary) -> Floats:
 
 def promising_starts(law: Blend, data: Summary) -> Iterator[Params]:
     """Starts that differ in the law they describe, the most likely first."""
-    data = _condensed(data)
+    data = condensed(data, _MOST_POINTS)
     assert data.weights is not None
     if not len(splits := _splits(law, data)):
         return

@@ -137,3 +137,22 @@ def blended_tail(weights: Sequence[Value], logs: Sequence[Value], others: Sequen
         # In a likelihood only the absolute error counts.
         return tail
     return np.where(tail > -0.5, log1mexp(log_blend(weights, others)), tail)
+
+
+def condensed(data: Summary, most: int) -> Summary:
+    """One sample as about `most` weighted values in rising order, which lie closest in the tails."""
+    unended = getattr(data, "unended", None)
+    kinds = [np.ones(len(data.x), bool)] if unended is None else [~unended, unended]
+    columns = []
+    for flag, rows in enumerate(kinds):
+        x, place = np.unique(data.x[rows], return_inverse=True)
+        weights = np.bincount(place, None if data.weights is None else data.weights[rows], len(x))
+        if len(x) > most:
+            even = np.sin(np.linspace(0, np.pi / 2, most + 1)) ** 2
+            edges = np.unique(np.rint(len(x) * even).astype(int))
+            x, weights = x[(edges[:-1] + edges[1:]) // 2], np.add.reduceat(weights, edges[:-1])
+        columns.append(np.array([x, weights, np.full(len(x), flag)]))
+    table = np.concatenate(columns, axis=1)
+    x, weights, flags = table[:, table[0].argsort(kind="stable")]
+    short = viewed(data, x, data.known, weights * 1.0)
+    return short if unended is None else replace(short, unended=flags > 0)

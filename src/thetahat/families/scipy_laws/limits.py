@@ -1,0 +1,93 @@
+"""The laws that SciPy's distributions tend to at the edges of their parameters."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from thetahat.families.family import Limit, Params
+from thetahat.families.scipy_laws.twins import Twin, family_of
+
+inf = np.inf
+
+
+def _normal(**values: float) -> tuple[str, Callable[..., Params]]:
+    return "normal", lambda mu, sigma: {"loc": mu, "scale": sigma} | values
+
+
+def _exponential(recipe: str, **values: float) -> tuple[str, Callable[..., Params]]:
+    return f"{recipe} exponential", lambda rate, loc: {"loc": loc, "scale": 1 / rate} | values
+
+
+def _uniform(**values: float) -> tuple[str, Callable[..., Params]]:
+    return "uniform", lambda low, high: {"loc": low, "scale": high - low} | values
+
+
+_LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
+    "beta": [
+        ("shifted gamma", lambda shape, scale, loc: {"a": shape, "b": inf, "loc": loc, "scale": inf}),
+        (
+            "mirrored shifted gamma",
+            lambda shape, scale, loc: {"a": inf, "b": shape, "loc": -inf, "scale": inf},
+        ),
+    ],
+    "betaprime": [
+        ("shifted gamma", lambda shape, scale, loc: {"a": shape, "b": inf, "loc": loc, "scale": inf}),
+        ("shifted inverse_gamma", lambda shape, scale, loc: {"a": inf, "b": shape, "loc": loc, "scale": 0.0}),
+    ],
+    "f": [
+        (
+            "shifted gamma",
+            lambda shape, scale, loc: {"dfn": 2 * shape, "dfd": inf, "loc": loc, "scale": shape * scale},
+        ),
+        (
+            "shifted inverse_gamma",
+            lambda shape, scale, loc: {"dfn": inf, "dfd": 2 * shape, "loc": loc, "scale": scale / shape},
+        ),
+    ],
+    "burr": [("shifted frechet", lambda shape, scale, loc: {"c": shape, "d": inf, "loc": loc, "scale": 0.0})],
+    "mielke": [
+        ("shifted frechet", lambda shape, scale, loc: {"k": inf, "s": shape, "loc": loc, "scale": 0.0})
+    ],
+    "loggamma": [_normal(c=inf, loc=-inf, scale=inf), _exponential("mirrored shifted", c=0.0, scale=0.0)],
+    "genlogistic": [
+        ("gumbel", lambda loc, scale: {"c": inf, "loc": -inf, "scale": scale}),
+        _exponential("mirrored shifted", c=0.0, scale=0.0),
+    ],
+    "gennorm": [
+        ("uniform", lambda low, high: {"beta": inf, "loc": (low + high) / 2, "scale": (high - low) / 2})
+    ],
+    "halfgennorm": [_uniform(beta=inf)],
+    "bradford": [_uniform(c=0.0)],
+    "truncexpon": [_uniform(b=0.0, scale=inf)],
+    "powerlaw": [_exponential("mirrored shifted", a=inf, loc=-inf, scale=inf)],
+    "powernorm": [("mirrored gumbel", lambda loc, scale: {"c": inf, "loc": inf, "scale": inf})],
+    "johnsonsb": [
+        ("shifted lognormal", lambda mu, sigma, loc: {"a": inf, "b": 1 / sigma, "loc": loc, "scale": inf}),
+        (
+            "mirrored shifted lognormal",
+            lambda mu, sigma, loc: {"a": -inf, "b": 1 / sigma, "loc": -inf, "scale": inf},
+        ),
+    ],
+    "alpha": [_normal(a=inf, loc=-inf, scale=inf)],
+    "rdist": [_normal(c=inf, scale=inf)],
+    "recipinvgauss": [_normal(mu=0.0, loc=-inf, scale=0.0)],
+    "loglaplace": [("laplace", lambda loc, scale: {"c": inf, "loc": -inf, "scale": inf})],
+    "laplace_asymmetric": [
+        _exponential("shifted", kappa=0.0, scale=0.0),
+        _exponential("mirrored shifted", kappa=inf, scale=0.0),
+    ],
+    # These two have twins, whose limits do not convert by arithmetic.
+    "invgauss": [_normal(mu=0.0, loc=-inf, scale=inf)],
+    "chi": [("normal", lambda mu, sigma: {"df": inf, "loc": -inf, "scale": sigma * 2**0.5})],
+}
+
+
+def _converted(twin: Twin, limit: Limit) -> Limit:
+    return Limit(limit.family, lambda **params: twin.theirs(limit.values(**params)), limit.rival)
+
+
+def limits_of(name: str, twin: Twin | None) -> Iterator[Limit]:
+    if name in _LIMITS:
+        yield from (Limit(family_of(recipe), values, twin is not None) for recipe, values in _LIMITS[name])
+    elif twin:
+        yield from (_converted(twin, limit) for limit in family_of(twin.recipe).limits)

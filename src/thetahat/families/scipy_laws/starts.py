@@ -1,0 +1,119 @@
+"""Starts for a law of which nothing is known but its density.
+
+Each of a spread of shapes gets the location and scale that match the data's quartiles and cover
+their range. The candidates are then ranked by their likelihood.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from thetahat.calculus.special import expit
+from thetahat.families.family import Params
+from thetahat.families.scipy_laws.standard import End, StandardLaw, trial_values
+from thetahat.families.summary import Summary
+from thetahat.families.wrapped import condensed
+
+_GRID = np.linspace(-1, 1, 121)[:, None]
+
+
+@lru_cache(maxsize=256)
+def _quartiles(law: StandardLaw, known: tuple[float | None, ...]) -> tuple[Any, Any, Any, Any]:
+    """Trial shapes, with the two ends and the rough quartiles of each.
+
+    They come from the density on a grid, since many of SciPy's quantiles take a root search each.
+    """
+    choices = [trial_values(p.domain) if v is None else [v] for p, v in zip(law.shapes, known, strict=True)]
+    shapes = law.trials(choices)
+    low, high = (np.broadcast_to(law.end_at(side, *shapes), shapes.shape[1]) for side in (0, 1))
+    wide = np.sinh(2.5 * _GRID) * 2.5
+    z = np.select(
+        [np.isfinite(high - low), np.isfinite(low), np.isfinite(high)],
+        [low + (high - low) * expit(wide), low + np.exp(wide), high - np.exp(-wide)],
+        np.sinh(wide * 0.6),
+    )
+    mass = np.exp(law.logpdf_at((z[1:] + z[:-1]) / 2, *shapes)) * np.diff(z, axis=0)
+    below = np.nan_to_num(mass, posinf=0.0).cumsum(axis=0)
+    marks = [np.interp([0.25, 0.5, 0.75], b / b[-1], at[1:]) for b, at in zip(below.T, z.T, strict=True)]
+    return shapes, low, high, np.reshape(marks, (-1, 3)).T
+
+
+def _placed(law: StandardLaw, data: Summary, low: Any, high: Any, marks: Any) -> tuple[Any, Any]:
+    """A location and a scale for each trial, given its ends and quartiles."""
+    known, (median, spread) = data.known, data.middle()
+    spread = spread or 1.0
+    room = [abs(data.quantile(share) - end) / 4 for share, end in ((0.1, data.min), (0.9, data.max))]
+    room = [
+        0.0 if kind is End.STEP else gap or spread / 20 for kind, gap in zip(law.kinds, room, strict=True)
+    ]
+    least, greatest = data.min - room[0], data.max + room[1]
+    scale = known.get("scale", 2 * spread / (marks[2] - marks[0])) * np.ones_like(low)
+    if "loc" in known:
+        loc = known["loc"] * np.ones_like(low)
+        if "scale" not in known:
+            reach = abs(data.quantile(0.25) - loc) + abs(data.quantile(0.75) - loc)
+            scale = np.where(reach > 0, reach, spread) / (abs(marks[0]) + abs(marks[2]))
+            for end, edge, sign in ((low, least, -1), (high, greatest, 1)):
+                touching = np.where((edge - loc) / end > 0, edge - loc, (median - loc) / 1e3) / end
+                scale = np.where(sign * end > 0, np.fmax(scale, touching), scale)
+                scale = np.where(sign * end < 0, np.fmin(scale, touching), scale)
+        return loc, scale
+    loc = median - scale * marks[1]
+    if "scale" in known:
+        first, last = greatest - scale * high, least - scale * low
+        return np.where(first < last, np.clip(loc, first, last), (first + last) / 2), scale
+    begin, end = np.minimum(loc + scale * low, least), np.maximum(loc + scale * high, greatest)
+    begin, end = (
+        e if kind is not End.STEP else d
+        for e, d, kind in zip((begin, end), (least, greatest), law.kinds, strict=True)
+    )
+    scale = np.select(
+        [np.isfinite(high - low), np.isfinite(low), np.isfinite(high)],
+        [
+            (end - begin) / (high - low),
+            (median + spread / 50 - begin) / (marks[1] - low),
+            (end - median + spread / 50) / (high - marks[1]),
+        ],
+        scale,
+    )
+    return np.select(
+        [np.isfinite(low), np.isfinite(high)], [begin - scale * low, end - scale * high], loc
+    ), scale
+
+
+def _counts(law: StandardLaw, data: Summary) -> tuple[Any, Any, Any]:
+    """Trial shapes for a discrete law, some of them as large as the data, and a location and scale."""
+    loc = data.known.get("loc", np.floor(data.min) - (law.law.a if np.isfinite(law.law.a) else 0.0))
+    (mean, sd), least, top = data.moments(), data.min - loc, np.ceil(data.max - loc)
+    sizes = [least, top, top + 1, 2 * top, 4 * top, 20 * top], [abs(mean - loc), sd**2 / 2, 1 / (1 + sd)]
+    choices = []
+    for parameter in law.shapes:
+        domain = parameter.domain
+        values = trial_values(domain)[: 2 if domain.whole else 6] + list(sizes[not domain.whole])
+        inside = [value for value in dict.fromkeys(values) if domain.holds(value)]
+        choices.append([data.known[parameter.name]] if parameter.name in data.known else inside)
+    shapes = law.trials(choices, 600)
+    return shapes, np.full(shapes.shape[1], loc), np.ones(shapes.shape[1])
+
+
+def ranked_starts(law: StandardLaw, data: Summary) -> list[Params]:
+    """Guesses for one sample, the most likely first."""
+    if law.discrete:
+        shapes, loc, scale = _counts(law, data)
+    else:
+        known = tuple(float(data.known[name]) if name in data.known else None for name in law.names)
+        shapes, *rest = _quartiles(law, known)
+        loc, scale = _placed(law, data, *rest)
+    if not len(loc):
+        return [{name: np.nan for name in (*law.names, "loc", "scale")}]
+    short = condensed(data, 60)
+    z = (short.x[:, None] - loc) / scale
+    logs = law.logpdf_at(z, *shapes) - np.log(scale)
+    if data.complete:
+        slack = 1e-9 * (1 + abs(z))
+        inside = (z >= law.end_at(0, *shapes) - slack) & (z <= law.end_at(1, *shapes) + slack)
+        logs = np.where(inside, logs, -np.inf)
+    heights = short.weights @ np.nan_to_num(logs, nan=-1e6, neginf=-1e6, posinf=-1e6)
+    table = dict(zip(law.names, shapes, strict=True)) | {"loc": loc, "scale": scale}
+    return [{name: column[i] for name, column in table.items()} for i in np.argsort(-heights, kind="stable")]
