@@ -79,3 +79,11 @@ def bessel_ratio(x: Value) -> Value:
     w = np.where(small, 1.0, abs(x))
     far = np.sign(x) * np.where(w > _LARGE, polynomial(1 / w, _RATIO_FAR), _ratio(w))
     return choose(small, x * polynomial(_small_part(x, small) ** 2, _RATIO_NEAR), far)
+
+
+def bessel_ratio_sqrt(s: Value) -> Value:
+    """`I1(x) / (x * I0(x))` at `x = sqrt(s)`, which is smooth at s = 0."""
+    small = s < _SMALL**2
+    x = np.sqrt(np.where(small, 1.0, s))
+    far = np.where(x > _LARGE, polynomial(1 / x, _RATIO_FAR), _ratio(x))
+    return choose(small, polynomial(_small_part(s, small), _RATIO_NEAR), far / x)

@@ -100,7 +100,7 @@ _with_scipy = tails.with_library(
 
 
 @opaque(None, None)
-def _gamma_log_odds(orders: Sequence[Order], a: Value, x: Value) -> Sequence[Value]:
+def gamma_log_odds(orders: Sequence[Order], a: Value, x: Value) -> Sequence[Value]:
     with np.errstate(all="ignore"):
         # SciPy's tails lose digits as the shape grows, and stop converging near a million.
         return either(a < 500, _with_scipy, _anywhere, orders, a, x)
@@ -108,9 +108,9 @@ def _gamma_log_odds(orders: Sequence[Order], a: Value, x: Value) -> Sequence[Val
 
 def log_gammainc(a: Value, x: Value) -> Value:
     """The logarithm of the probability that a gamma variable of shape a is below x."""
-    return tails.log_lower(_gamma_log_odds(a, x))
+    return tails.log_lower(gamma_log_odds(a, x))
 
 
 def log_gammaincc(a: Value, x: Value) -> Value:
     """The logarithm of the probability that a gamma variable of shape a is above x."""
-    return tails.log_upper(_gamma_log_odds(a, x))
+    return tails.log_upper(gamma_log_odds(a, x))

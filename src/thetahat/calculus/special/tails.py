@@ -74,7 +74,7 @@ def with_library(lower: Callable[..., Value], upper: Callable[..., Value], caref
 
 
 @cache
-def _rule(count: int) -> tuple[Any, Any]:
+def legendre_rule(count: int) -> tuple[Any, Any]:
     nodes, weights = np.polynomial.legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
 
@@ -90,7 +90,7 @@ def integral(
 
     @in_blocks
     def summed(orders: Sequence[Order], last: Value, *args: Value) -> list[Value]:
-        nodes, weights = _rule(count)
+        nodes, weights = legendre_rule(count)
         tables = integrand(tuple((*order, 0) for order in orders), *map(across, args), across(last) * nodes)
         length = abs(last)
         return [(table @ weights) * length for table in tables]

@@ -1,5 +1,6 @@
 """The gamma law."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -43,6 +44,15 @@ def shape_for_gap(gap: Lane) -> Lane:
     return np.reciprocal(inverse)
 
 
+def shape_and_mean(
+    data: Summary, mean: Lane = None, of: Callable[[Any], Any] | None = None
+) -> tuple[Lane, Lane]:
+    """The estimate from `of(x)`, or from the values themselves. The mean may be given."""
+    mean = data.mean(of) if mean is None else mean
+    gap = -data.mean(lambda x, mean: _shortfall((of(x) if of else x) * (1 / mean)), mean)
+    return shape_for_gap(gap), mean
+
+
 class GammaByMean(Family):
     """Shape and mean are orthogonal, where shape and scale lie along a thin ridge."""
 
@@ -61,11 +71,11 @@ class GammaByMean(Family):
         return log_gammaincc(shape, x * (shape / mean))
 
     def start(self, data: Summary) -> Params:
-        mean = data.mean()
-        return {
-            "shape": shape_for_gap(-data.mean(lambda x, mean: _shortfall(x * (1 / mean)), mean)),
-            "mean": mean,
-        }
+        shape, mean = shape_and_mean(data, data.known.get("mean"))
+        return {"shape": shape, "mean": mean}
+
+
+by_mean = GammaByMean()
 
 
 def standard_quantile(logp: Value, logq: Value, shape: Value) -> Value:
@@ -79,7 +89,7 @@ class Gamma(Family):
     name = "gamma"
     parameters = (shape(), scale())
     support = positive
-    working = GammaByMean()
+    working = by_mean
 
     def to_working(self, shape: Value, scale: Value) -> Params:
         return {"shape": shape, "mean": shape * scale}
