@@ -16,6 +16,8 @@ _LOAD, _IMPORT_LOADER = 0.002, 0.02
 _COMPILE, _COMPILE_OPERATION, _IMPORT_COMPILER = 0.2, 0.004, 0.4
 # Compiled code is kept on disk, and whoever makes one large fit will make others.
 _LARGE, _LARGE_FITS_FORESEEN = 200_000, 25
+# Handing a short table to compiled code costs as much as this many calls of NumPy.
+_SHORT, _FEW_CALLS = 500, 12
 
 
 class Runners:
@@ -50,6 +52,8 @@ class Runners:
         """The runner for about `passes` passes over this many rows."""
         if engine == "numpy" or self._kernel.opaque:
             return self._blocked
+        if engine == "auto" and rows < _SHORT and passes * self._kernel.size < _FEW_CALLS:
+            return self._blocked
         if self._fused is None:
             if engine == "auto" and not self._repays(rows, passes):
                 return self._blocked
@@ -62,6 +66,9 @@ class Runners:
 _RUNNERS: WeakKeyDictionary[Kernel, Runners] = WeakKeyDictionary()
 
 
+def runners_of(kernel: Kernel) -> Runners:
+    return _RUNNERS.get(kernel) or _RUNNERS.setdefault(kernel, Runners(kernel))
+
+
 def runner_for(kernel: Kernel, engine: str, rows: int, passes: int) -> Runner:
-    runners = _RUNNERS.get(kernel) or _RUNNERS.setdefault(kernel, Runners(kernel))
-    return runners.choose(engine, rows, passes)
+    return runners_of(kernel).choose(engine, rows, passes)

@@ -131,7 +131,7 @@ def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
         doubt = doubt | (low > high)
     settled = is_firm(model, ascent) & ~(doubt | (on_edge.any() and model.is_on_open_edge(point)))
     for limit in task.family.limits:
-        rivalled = np.flatnonzero(settled & (on_edge | limit.rival))
+        rivalled = np.flatnonzero(settled & model.rivals(limit, point, on_edge))
         if len(rivalled) and (rival := limit_task(_subtask(task, rivalled), limit)):
             # On an edge, a limit that merely ties is that edge.
             margin = np.where(on_edge[rivalled], 1e-6, -1e-6)
@@ -142,7 +142,7 @@ def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
         point, inverse_curvature(ascent.jet, held), held, ~(ascent.moved | on_edge)
     )
     for name in batch.free:
-        settled &= ~np.isnan(params[name])
+        settled &= np.where(on_edge, ~np.isnan(params[name]), np.isfinite(params[name]) & (se[name] != 0))
     size = len(batch.free)
     batch.store(
         places[settled],

@@ -1,12 +1,15 @@
 """The estimate of a family from one sample."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from thetahat.data.faults import refuse_any
 from thetahat.errors import DataError
+from thetahat.estimate import wording
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.limits import fit_limit
-from thetahat.estimate.result import Result
+from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
 from thetahat.estimate.slices import tolerance
 from thetahat.estimate.verdict import conclude, on_edges
@@ -37,7 +40,25 @@ def estimate(task: Task) -> Result:
     if task.family.reports_spikes:
         spikes = [other.note for other in others if other.kind is Kind.SPIKE and other.value > finding.value]
         result.message += f" A degenerate fit, where {spikes[0]}, was set aside." if spikes else ""
+    if model.chart.solved is not model.chart.family and result.status == Status.MAXIMUM:
+        _keep_law_in_range(result, model)
     return described(result, model)
+
+
+def _keep_law_in_range(result: Result, model: Model) -> None:
+    """A peak in the working parameters may be at own ones that floats cannot hold, such as exp(-900)."""
+    lost = [
+        p.name
+        for p in model.task.family.parameters
+        if p.name in result.free and not np.all(p.domain.holds(result.params[p.name]))
+    ]
+    if lost and result.point is not None:
+        working = model.chart.solved
+        result.limit = replace(
+            result, family=working, params=model.working_params(result.point), free=working.names
+        )
+        result.se |= dict.fromkeys(lost, np.nan)
+        result.message += f" {wording.listed(lost)} is beyond the range of floating-point numbers, but the fitted distribution is right."
 
 
 def described(result: Result, model: Model) -> Result:
@@ -52,7 +73,10 @@ def described(result: Result, model: Model) -> Result:
 def _winning_limit(model: Model, finding: Finding) -> Result | None:
     point = finding.ascent.point
     interior = finding.kind is Kind.PEAK and finding.regular and not any(on_edges(model, point))
-    limits = [limit for limit in model.task.family.limits if limit.rival or not interior]
+    is_peak = finding.kind is Kind.PEAK and finding.regular
+    limits = [
+        limit for limit in model.task.family.limits if not is_peak or model.rivals(limit, point, not interior)
+    ]
     if not limits or finding.kind is Kind.SPIKE:
         return None
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))

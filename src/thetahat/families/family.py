@@ -27,8 +27,11 @@ class Limit:
     family: Family
     values: Callable[..., Params]
     """From the limit's parameters to the values, perhaps infinite, that the family's own tend to."""
-    rival: bool = False
-    """Whether it can be better than an interior peak, so that it must be tried on every fit."""
+    rival: bool | Callable[[Summary, Params], Lane] = False
+    """Whether it can be better than an interior peak, so that it must be tried on every fit.
+
+    A function says so for the peak found, on an edge or not, from the family's own parameters there.
+    """
 
 
 class Family:

@@ -74,19 +74,29 @@ class Summary:
                 reduce_groups(values * (1.0 if self.weights is None else self.weights), self.offsets)
                 / self.count
             )
-        rows, total = len(self.raw), 0.0
+        rows, weights = len(self.raw), self.weights
+        if rows <= BLOCK:
+            return (_ONES[:rows] if weights is None else weights).dot(
+                of(self.x, *lanes) if of else self.x
+            ) / self.count
+        total = 0.0
         for first in range(0, rows, BLOCK):
+            block = slice(first, first + BLOCK)
             x = (
-                self.x
-                if rows <= BLOCK
-                else self._standard(self.raw[first : first + BLOCK], self.centre, self.scale)
+                self._standard(self.raw[block], self.centre, self.scale)
+                if self._x is None
+                else self._x[block]
             )
-            weights = _ONES[: len(x)] if self.weights is None else self.weights[first : first + BLOCK]
-            total += weights.dot(of(x, *lanes) if of else x)
+            total += (_ONES[: len(x)] if weights is None else weights[block]).dot(of(x, *lanes) if of else x)
         return total / self.count
 
     def moments(self, of: Callable[[Any], Any] | None = None) -> tuple[Lane, Lane]:
         """The mean and the divisor-n standard deviation of `of(x)`, or of the values themselves."""
+        if self.offsets is None and self.weights is None and len(self.raw) <= BLOCK:
+            values = of(self.x) if of else self.x
+            mean = values.dot(_ONES[: len(values)]) / self.count
+            values = values - mean
+            return mean, (values.dot(values) / self.count) ** 0.5
         if of is not None and (self.offsets is not None or len(self.raw) <= BLOCK):
             return self.replaced(of(self.x)).moments()
         mean = self.mean(of)
@@ -94,11 +104,11 @@ class Summary:
 
     @property
     def min(self) -> Lane:
-        return self._standard(np.float64(1) * smallest(self.raw, self.offsets), self.centre, self.scale)
+        return np.float64(smallest(self.x, None)) if self.offsets is None else smallest(self.x, self.offsets)
 
     @property
     def max(self) -> Lane:
-        return self._standard(np.float64(1) * largest(self.raw, self.offsets), self.centre, self.scale)
+        return np.float64(largest(self.x, None)) if self.offsets is None else largest(self.x, self.offsets)
 
     def ordered(self) -> tuple[Floats, Floats | None]:
         """The values in rising order within each group, and their weights."""

@@ -12,10 +12,11 @@ import numpy as np
 from thetahat.calculus import graph
 from thetahat.calculus.derive import Derivative, partials
 from thetahat.calculus.graph import Expr, Value
-from thetahat.calculus.lanes import Formula
+from thetahat.calculus.lanes import Formula, Lane
 from thetahat.calculus.split import Program
 from thetahat.families.domains import Interval, Parameter, Units
-from thetahat.families.family import Family, Params
+from thetahat.families.family import Family, Limit, Params
+from thetahat.families.summary import Summary
 from thetahat.likelihood.coordinates import Coordinate, coordinate_for, is_infinite
 from thetahat.likelihood.jets import carry_covariance, jet_outputs
 from thetahat.likelihood.terms import Term, row_loglik
@@ -124,6 +125,13 @@ class Chart:
         """The family's own parameters, in standard units."""
         params = self.solved_params(values, constants)
         return params if self.solved is self.family else self.family.from_working(**params)
+
+    def rivals(self, limit: Limit, data: Summary, solved_params: Params, on_edge: Lane) -> Lane:
+        """Whether a limit must be tried against a peak at these parameters."""
+        if not callable(limit.rival):
+            return on_edge | limit.rival
+        params = {name: np.float64(1) * value for name, value in solved_params.items()}
+        return limit.rival(data, params if self.solved is self.family else self.family.from_working(**params))
 
     def _row_constants(self) -> dict[str, Expr]:
         return {name: graph.column(f"known_{name}") for name in self.by_row}

@@ -16,7 +16,7 @@ from thetahat.engines import BoundProgram
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.families.domains import Units
-from thetahat.families.family import Params
+from thetahat.families.family import Limit, Params
 from thetahat.families.summary import Summary
 from thetahat.likelihood import reduce
 from thetahat.likelihood.chart import Constants, chart_for
@@ -95,6 +95,14 @@ class Model(Surface):
         return {
             p.name: given[p.name] if p.name in given else self.standard.to_user(p.units, standard[p.name])
             for p in self.task.family.parameters
+        }
+
+    def working_params(self, point: Point) -> Params:
+        """The parameters of the family that is searched over, in the user's units."""
+        values = self._solved_at(point)
+        return {
+            p.name: float(self.standard.to_user(p.units, values[p.name]))
+            for p in self.chart.solved.parameters
         }
 
     def _given(self) -> Params:
@@ -176,6 +184,9 @@ class Model(Surface):
         if self.task.start or (self.task.bounds and (solved.has_aliases or solved.kinks)):
             return True
         return solved.may_doubt and solved.may_have_other_peaks(self.summary, self._solved_at(point))
+
+    def rivals(self, limit: Limit, point: Point, on_edge: Lane) -> Lane:
+        return self.chart.rivals(limit, self.summary, self._solved_at(point), on_edge)
 
     def scan(self) -> tuple[int, list[Point]] | None:
         solved, summary = self.chart.solved, self.summary

@@ -10,13 +10,13 @@ from thetahat.families.summary import Summary
 from thetahat.likelihood.units import Standard
 
 LEAST_THINNED = 24_000
-_LEAST_TALLIED = 500
+LEAST_TALLIED = 500
 
 
 def tallied(sample: Sample) -> Sample:
     """Whole numbers as their distinct values with counts, where that is much shorter."""
     by_row = sample.known or np.ndim(sample.window[0]) or np.ndim(sample.window[1])
-    if len(sample) < _LEAST_TALLIED or sample.offsets is not None or not sample.is_exact or by_row:
+    if len(sample) < LEAST_TALLIED or sample.offsets is not None or not sample.is_exact or by_row:
         return sample
     least, greatest = sample.extent
     if greatest - least > len(sample):
