@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 import thetahat as th
+from thetahat.data.tables.reading import Reading
 
 RESULT = Group("The fit", sort_key=1)
 _COLUMNS = Group("Columns, by name or by position from 1", sort_key=2)
@@ -26,7 +27,7 @@ Fix = Annotated[
 
 @Parameter(name="*", group=_READING)
 @dataclass(frozen=True, kw_only=True)
-class FileOptions:
+class FileOptions(Reading):
     """How to read a file, where the file alone does not say."""
 
     sheet: Annotated[str | None, Parameter(help="The sheet of a workbook, by name or position.")] = None

@@ -1,7 +1,7 @@
 """From a file and the column options to the arguments of a fit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 import thetahat as th
 from thetahat.cli.options import ColumnOptions, FileOptions
-from thetahat.cli.tables import Column, Table, read_table
+from thetahat.data.tables.formats import read_table
+from thetahat.data.tables.table import Column, Table
 
 Floats = NDArray[np.float64]
 Limit = Floats | float | None
@@ -76,22 +77,28 @@ class Sample:
     weights: Floats | None
     truncation: tuple[Limit, Limit] | None
     source: Source
+    by: dict[str, Any] | None = None
+    """The key columns by name, as `th.fit_groups` takes them."""
 
 
-def read_sample(file: str, options: ColumnOptions, reading: FileOptions) -> Sample:
-    """Read the columns that `options` name. A row that lacks a needed cell is left out and counted."""
+def read_sample(file: str, options: ColumnOptions, reading: FileOptions, by: Sequence[str] = ()) -> Sample:
+    """Read the columns that `options` and `by` name. A row that lacks a needed cell is left out and counted."""
     _check_roles(options)
     given = {role: text for role, text in asdict(options).items() if text is not None}
     limits = {role: float(text) for role, text in given.items() if "truncate" in role and _is_float(text)}
     names = {role: text for role, text in given.items() if role not in limits}
-    table = read_table(file, reading, wanted=names.values())
+    table = read_table(file, reading, wanted=[*names.values(), *by])
     table.refuse_summary_row()
     columns = {role: table.column(name) for role, name in names.items()}
+    keys = [table.column(name) for name in by]
     if "column" not in columns and "lower" not in columns:
-        columns = {"column": table.only_numeric_column(besides=columns.values())} | columns
+        columns = {"column": table.only_numeric_column(besides=[*columns.values(), *keys])} | columns
     cells = {role: col.flags() if role == "event" else col.numbers() for role, col in columns.items()}
 
+    labels = {key.name: key.labels() for key in keys}
     kept = _complete_rows(cells, columns, table)
+    for values in labels.values():
+        kept &= np.not_equal(values, np.array(None)) if values.dtype == object else True
     if not kept.all():
         cells = {role: values[kept] for role, values in cells.items()}
     for role in cells.keys() & _OPEN_ENDS:
@@ -102,7 +109,9 @@ def read_sample(file: str, options: ColumnOptions, reading: FileOptions) -> Samp
         data = _observations(cells)
     below, above = (cells.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
     truncation = None if below is None and above is None else (below, above)
-    return Sample(data, cells.get("weights"), truncation, source)
+    return Sample(
+        data, cells.get("weights"), truncation, source, {k: v[kept] for k, v in labels.items()} or None
+    )
 
 
 _OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "truncate_below": -np.inf, "truncate_above": np.inf}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-import thetahat as th
-from thetahat.cli.tables import spelling
-from thetahat.cli.tables.table import position
+from thetahat.data.tables import spelling
+from thetahat.data.tables.table import position
+from thetahat.errors import DataError
 
 _DOUBTFUL = re.compile(spelling.doubtful("."))
 
@@ -27,7 +27,7 @@ def read_sheet(data: bytes, wanted: str | None, mark: str) -> tuple[str, Iterato
             for title in titles
         }
     except CalamineError as error:
-        raise th.DataError(f"It is damaged, or not a workbook: {error}.") from None
+        raise DataError(f"It is damaged, or not a workbook: {error}.") from None
     numeric = [
         title
         for title, rows in sheets.items()
@@ -35,7 +35,7 @@ def read_sheet(data: bytes, wanted: str | None, mark: str) -> tuple[str, Iterato
     ]
     if len(numeric) > 1:
         listed = ", ".join(map(repr, numeric))
-        raise th.DataError(f"Several sheets hold numbers: {listed}. Choose one with --sheet.")
+        raise DataError(f"Several sheets hold numbers: {listed}. Choose one with --sheet.")
     title = (numeric or titles)[0]
     return title, ([_text(cell, mark) for cell in row] for row in sheets[title])
 

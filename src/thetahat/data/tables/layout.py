@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import mode
 from typing import TYPE_CHECKING
 
-import thetahat as th
-from thetahat.cli.tables.spelling import PADDING, is_label, is_number
+from thetahat.data.tables.spelling import PADDING, is_label, is_number
+from thetahat.errors import DataError
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -78,9 +78,9 @@ def find_layout(rows: Sequence[Row], wanted: Collection[str], header_row: int | 
     if header_row is None:
         header_row = _header_row(rows, numeric, {folded(name) for name in wanted if not is_number(name)})
     elif not 0 <= header_row <= len(rows):
-        raise th.DataError(f"--header-row must be from 0 to {len(rows)}, not {header_row}.")
+        raise DataError(f"--header-row must be from 0 to {len(rows)}, not {header_row}.")
     elif header_row and not any(rows[header_row - 1]):
-        raise th.DataError(f"Row {header_row} is empty, so it cannot be the header.")
+        raise DataError(f"Row {header_row} is empty, so it cannot be the header.")
     else:
         return _layout(rows, header_row, start=header_row)
     if header_row:
@@ -125,9 +125,9 @@ def _numeric_positions(rows: Sequence[Row]) -> list[int]:
     used = [row for row in rows if any(map(is_number, row))]
     body = used[len(used) // 2 :]
     if not any(map(any, rows)):
-        raise th.DataError("It is empty.")
+        raise DataError("It is empty.")
     if not body:
-        raise th.DataError(
+        raise DataError(
             f"There is no number in its first {HEAD_ROWS} rows."
             if len(rows) >= HEAD_ROWS
             else "It holds no numbers."

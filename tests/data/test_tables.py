@@ -8,8 +8,8 @@ import pytest
 import xlsxwriter
 
 import thetahat as th
-from thetahat.cli.options import FileOptions
-from thetahat.cli.tables import read_table
+from thetahat.data.tables.formats import read_table
+from thetahat.data.tables.reading import Reading
 
 HOURS = [450.5, 1150.25, 1600.0]
 NAN = np.nan
@@ -21,7 +21,7 @@ def read(tmp_path):
         path = tmp_path / "table"
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        table = read_table(str(path), FileOptions(**options), [column] if column else [])
+        table = read_table(str(path), Reading(**options), [column] if column else [])
         found = table.column(column) if column else table.only_numeric_column()
         return found.flags() if flags else found.numbers()
 

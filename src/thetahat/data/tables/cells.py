@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from thetahat.cli.tables import spelling
-from thetahat.cli.tables.layout import HEAD_ROWS
+from thetahat.data.tables import spelling
+from thetahat.data.tables.layout import HEAD_ROWS
 
 Floats = NDArray[np.float64]
 
@@ -30,7 +30,7 @@ def spread(
     convert: Callable[[pa.ChunkedArray], Floats], cells: pa.ChunkedArray, filled: pa.ChunkedArray
 ) -> Floats:
     """`convert` applied to the `filled` cells, with NaN for the others."""
-    present = _mask(filled)
+    present = mask(filled)
     if not present.any():
         return np.full(present.size, np.nan)
     if present.all():
@@ -101,6 +101,12 @@ def flags(text: pa.ChunkedArray) -> Floats:
     return values
 
 
+def coded(text: pa.ChunkedArray) -> tuple[NDArray[Any], list[str]]:
+    """Each cell's place among the distinct texts, and those."""
+    spellings = pc.unique(text)
+    return _numpy(pc.index_in(text, value_set=spellings)), [name or "" for name in spellings.to_pylist()]
+
+
 def _proven_mark(text: pa.ChunkedArray) -> str | None:
     points, commas = (np.count_nonzero(_matches(text, spelling.number(mark))) for mark in ".,")
     return None if points == commas else "." if points > commas else ","
@@ -124,14 +130,14 @@ def _refuse(bad: NDArray[np.bool_], cells: pa.ChunkedArray, reason: Callable[[st
 
 
 def _contains(text: pa.ChunkedArray, part: str) -> NDArray[np.bool_]:
-    return _mask(pc.match_substring(text, part))
+    return mask(pc.match_substring(text, part))
 
 
 def _matches(text: pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
-    return _mask(pc.match_substring_regex(text, pattern))
+    return mask(pc.match_substring_regex(text, pattern))
 
 
-def _mask(truths: pa.ChunkedArray) -> NDArray[np.bool_]:
+def mask(truths: pa.ChunkedArray) -> NDArray[np.bool_]:
     return _numpy(truths.cast(pa.uint8())).view(np.bool_)
 
 

@@ -1,22 +1,23 @@
 """A table of cells, and its columns as numbers or flags."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-import thetahat as th
-from thetahat.cli.options import FileOptions
-from thetahat.cli.tables import cells, spelling
-from thetahat.cli.tables.layout import HEAD_ROWS, folded
-from thetahat.errors import unknown_name
+from thetahat.data.tables import cells, spelling
+from thetahat.data.tables.layout import HEAD_ROWS, folded
+from thetahat.data.tables.reading import Reading
+from thetahat.errors import DataError, unknown_name
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum):?", re.IGNORECASE)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _MEAN = re.compile(r"(mean|average):?", re.IGNORECASE)
 
 
@@ -26,7 +27,7 @@ def position(kind: str, wanted: str, names: Sequence[str]) -> int:
     found = found or [i for i, name in enumerate(names) if folded(name) == folded(wanted)]
     if len(found) > 1:
         positions = " or ".join(str(i + 1) for i in found)
-        raise th.DataError(f"Several {kind}s are named {wanted!r}. Give the position instead: {positions}.")
+        raise DataError(f"Several {kind}s are named {wanted!r}. Give the position instead: {positions}.")
     if found:
         return found[0]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
@@ -44,7 +45,7 @@ class Table:
         arrays: Sequence[pa.ChunkedArray],
         first_row: int,
         separator: str,
-        options: FileOptions,
+        options: Reading,
     ) -> None:
         self.name, self.first_row, self.separator, self.options = name, first_row, separator, options
         self.columns = [Column(self, names[j] or str(j + 1), array) for j, array in enumerate(arrays)]
@@ -60,9 +61,15 @@ class Table:
         if len(numeric) == 1:
             return numeric[0]
         if not numeric:
-            raise th.DataError(f"{self.name} has no column of numbers to fit. Name one with --column.")
+            raise DataError(f"{self.name} has no column of numbers to fit. Name one with --column.")
         listed = ", ".join(repr(column.name) for column in numeric)
-        raise th.DataError(f"{self.name} has several numeric columns: {listed}. Choose one with --column.")
+        raise DataError(f"{self.name} has several numeric columns: {listed}. Choose one with --column.")
+
+    def typed_columns(self, wanted: Iterable[str] | None = None) -> dict[str, Any]:
+        """The `wanted` columns, or all, by name: each as `Column.typed` gives it."""
+        if wanted is None:
+            wanted = (column.name for column in self.columns)
+        return {name: self.column(name).typed() for name in wanted}
 
     def refuse_summary_row(self) -> None:
         """A spreadsheet's total under the data would pass for an observation."""
@@ -101,6 +108,22 @@ class Column:
         except cells.BadCell as bad:
             raise self.error(bad.index, bad.reason) from None
 
+    def labels(self) -> NDArray[Any]:
+        """The cells as keys: integers if each is written as one, else text, with None where empty."""
+        text, filled = self._filled()
+        codes, names = cells.coded(text)
+        present = cells.mask(filled)
+        labels = np.array([*names, None], dtype=object)
+        if all(_INTEGER.fullmatch(names[code]) for code in np.unique(codes[present])):
+            labels[:-1] = [int(name) if _INTEGER.fullmatch(name) else 0 for name in names]
+            labels = labels[:-1].astype(np.int64) if present.all() else labels
+        found: NDArray[Any] = labels[np.where(present, codes, -1)]
+        return found
+
+    def typed(self) -> NDArray[Any]:
+        """The cells as numbers if they look like numbers, and otherwise as labels."""
+        return self.numbers() if self.looks_numeric() else self.labels()
+
     def looks_numeric(self) -> bool:
         """Whether numbers make up a fair part of the first cells that are not empty."""
         text, filled = self._filled(HEAD_ROWS)
@@ -117,10 +140,10 @@ class Column:
             part = pa.chunked_array([pa.nulls(len(part), pa.string())])
         return pc.utf8_trim(part.cast(pa.string()), spelling.PADDING)
 
-    def error(self, index: int, reason: str) -> th.DataError:
+    def error(self, index: int, reason: str) -> DataError:
         """The error for the cell at `index`."""
         row = self.table.first_row + index
-        return th.DataError(f"{self.table.name}, row {row}, column {self.name!r}: {reason}")
+        return DataError(f"{self.table.name}, row {row}, column {self.name!r}: {reason}")
 
     @cached_property
     def _is_typed_number(self) -> bool:

@@ -11,17 +11,17 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-import thetahat as th
-from thetahat.cli.options import FileOptions
-from thetahat.cli.tables import layout
-from thetahat.cli.tables.spelling import MARKS, PADDING, is_number
-from thetahat.cli.tables.table import Table
+from thetahat.data.tables import layout
+from thetahat.data.tables.reading import Reading
+from thetahat.data.tables.spelling import MARKS, PADDING, is_number
+from thetahat.data.tables.table import Table
+from thetahat.errors import DataError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(file: str, options: FileOptions, wanted: Collection[str] = ()) -> Table:
+def read_table(file: str, options: Reading, wanted: Collection[str] = ()) -> Table:
     """Read `file`, or standard input for "-". Its contents decide the format, not its name."""
     name = "standard input" if file == "-" else file
     try:
@@ -29,25 +29,25 @@ def read_table(file: str, options: FileOptions, wanted: Collection[str] = ()) ->
         if data.startswith(_WORKBOOK_SIGNATURES):
             return _workbook(data, name, options, wanted)
         if options.sheet is not None:
-            raise th.DataError("It is not a workbook, so --sheet does not apply.")
+            raise DataError("It is not a workbook, so --sheet does not apply.")
         if data.startswith(b"PAR1"):
             return _parquet(data, name, options)
         return _text(_utf8(data), name, options, wanted)
     except OSError as error:
-        raise th.DataError(f"Cannot read {name}: {error.strerror or error}.") from None
-    except (th.DataError, csv.Error, pa.ArrowException) as error:
-        raise th.DataError(f"Cannot read {name}. {error}") from None
+        raise DataError(f"Cannot read {name}: {error.strerror or error}.") from None
+    except (DataError, csv.Error, pa.ArrowException) as error:
+        raise DataError(f"Cannot read {name}. {error}") from None
 
 
-def _parquet(data: bytes, name: str, options: FileOptions) -> Table:
+def _parquet(data: bytes, name: str, options: Reading) -> Table:
     from pyarrow.parquet import ParquetFile
 
     table = ParquetFile(_arrow_copy(data)).read()
     return Table(name, table.column_names, table.columns, 1, ",", options)
 
 
-def _workbook(data: bytes, name: str, options: FileOptions, wanted: Collection[str]) -> Table:
-    from thetahat.cli.tables.workbook import read_sheet
+def _workbook(data: bytes, name: str, options: Reading, wanted: Collection[str]) -> Table:
+    from thetahat.data.tables.workbook import read_sheet
 
     title, rows = read_sheet(data, options.sheet, MARKS[options.decimal or "point"])
     return _text(_as_csv(rows), f"{name}, sheet {title!r}", options, wanted, separator=";")
@@ -58,13 +58,11 @@ def _utf8(data: bytes) -> bytes:
         return data
     decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=2).best()
     if decoded is None:
-        raise th.DataError("It is not text, a workbook or Parquet.")
+        raise DataError("It is not text, a workbook or Parquet.")
     return decoded.output()
 
 
-def _text(
-    data: bytes, name: str, options: FileOptions, wanted: Collection[str], separator: str = ""
-) -> Table:
+def _text(data: bytes, name: str, options: Reading, wanted: Collection[str], separator: str = "") -> Table:
     lines = list(islice(_lines(data), layout.HEAD_ROWS + max(options.header_row or 0, 0)))
     separator = separator or layout.find_separator(lines, decimal_comma=options.decimal == "comma")
     reader = layout.split(lines, separator)
@@ -78,7 +76,7 @@ def _text(
     while stop > start and data[stop - 1] in b" \t\r\n\x1a":
         stop -= 1
     if start >= stop:
-        raise th.DataError("It has no rows below the header.")
+        raise DataError("It has no rows below the header.")
     body, width, first_row = memoryview(data)[start:stop], len(found.names), found.rows_above + 1
     try:
         columns = _columns(body, separator, width)
@@ -95,7 +93,7 @@ def _text(
 def _refuse_if_one_number(lines: list[str], first_row: int) -> None:
     filled = [line.strip() for line in lines if line.strip()]
     if filled and all(map(is_number, filled)):
-        raise th.DataError(
+        raise DataError(
             f"In row {first_row}, {filled[0]!r} is ambiguous. Pass --decimal comma if it is one number, "
             "or --decimal point if it is two."
         )
@@ -120,14 +118,14 @@ def _even_rows(data: bytes, separator: str, width: int, first_row: int) -> Itera
     try:
         for row in layout.split(_lines(data), separator, strict=True):
             if any(cell.strip(PADDING) for cell in row[width:]):
-                raise th.DataError(
+                raise DataError(
                     f"In row {number}, {separator.join(row)!r}, there are {len(row)} cells for {width} "
                     f"columns. Put quotes around a cell that holds {separator!r}."
                 )
             yield row[:width] + [""] * (width - len(row))
             number += 1
     except csv.Error as error:
-        raise th.DataError(f"In row {number}, the quotes do not pair up ({error}).") from None
+        raise DataError(f"In row {number}, the quotes do not pair up ({error}).") from None
 
 
 def _arrow_copy(data: bytes | memoryview) -> pa.BufferReader:
