@@ -8,7 +8,7 @@ from thetahat.calculus.split import Kernel
 from thetahat.engines.blocked import BlockedRunner
 from thetahat.engines.runner import Runner
 
-ENGINES = ("auto", "numpy", "numba")
+ENGINES = ("auto", "numpy", "numba", "cuda")
 
 # Rough costs in seconds. They decide only when to compile, so a factor of two does no harm.
 _NUMPY_CALL, _NUMPY_ROW = 0.5e-6, 0.5e-9
@@ -34,10 +34,26 @@ class Runners:
         return BlockedRunner(self._kernel)
 
     @cached_property
-    def _is_cached(self) -> bool:
-        from thetahat.engines import cache, fused
+    def _cuda(self) -> Runner | None:
+        from thetahat.engines import cuda
 
-        return cache.path_for(fused.loop_source(self._kernel)[0]).is_file()
+        return cuda.CudaRunner(self._kernel) if cuda.can_run(self._kernel) else None
+
+    def _source(self) -> str:
+        from thetahat.engines.fused import loop_source
+
+        return loop_source(self._kernel)[0]
+
+    def _compiled(self) -> Runner:
+        from thetahat.engines.fused import FusedRunner
+
+        return FusedRunner(self._kernel)
+
+    @cached_property
+    def _is_cached(self) -> bool:
+        from thetahat.engines import cache
+
+        return cache.path_for(self._source()).is_file()
 
     def _repays(self, rows: int, passes: int) -> bool:
         size = self._kernel.size
@@ -50,6 +66,8 @@ class Runners:
 
     def choose(self, engine: str, rows: int, passes: int) -> Runner:
         """The runner for about `passes` passes over this many rows."""
+        if engine == "cuda":
+            return self._cuda or self.choose("auto", rows, passes)
         if engine == "numpy" or self._kernel.opaque:
             return self._blocked
         if engine == "auto" and rows < _SHORT and passes * self._kernel.size < _FEW_CALLS:
@@ -57,9 +75,7 @@ class Runners:
         if self._fused is None:
             if engine == "auto" and not self._repays(rows, passes):
                 return self._blocked
-            from thetahat.engines.fused import FusedRunner
-
-            self._fused = FusedRunner(self._kernel)
+            self._fused = self._compiled()
         return self._fused
 
 

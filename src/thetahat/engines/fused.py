@@ -16,7 +16,7 @@ from thetahat.engines.table import BLOCK, Floats, Indices, Table
 from thetahat.engines.threads import share_out
 
 
-class _LoopWriter(Writer):
+class LoopWriter(Writer):
     def __init__(self, names: dict[Expr, str]) -> None:
         super().__init__(names)
         self.library: dict[str, int] = {}
@@ -28,10 +28,16 @@ class _LoopWriter(Writer):
         return super().spell(f, args)
 
 
+def loop_header(columns: int) -> str:
+    """The first line of every loop, which `compiler` and `machine_code` rely on."""
+    names = "".join(f", column{i}" for i in range(columns))
+    return f"def generated(first, last, width, starts, stops, scalars, out{names}):\n"
+
+
 def loop_source(kernel: Kernel) -> tuple[str, dict[str, int]]:
     """The loop, and the number of arguments of each library function that it calls."""
     scalars = kernel.settled + kernel.moving
-    writer = _LoopWriter(
+    writer = LoopWriter(
         {f: f"x{i}" for i, f in enumerate(kernel.columns)} | {f: f"p{i}" for i, f in enumerate(scalars)}
     )
     columns, sums = range(len(kernel.columns)), range(len(kernel.products))
@@ -47,31 +53,35 @@ def loop_source(kernel: Kernel) -> tuple[str, dict[str, int]]:
     body = writer.take(3)
     writer.lines += [f"out[{i} * width + j] = s{i}" for i in sums]
     source = (
-        f"def generated(first, last, width, starts, stops, scalars, out{''.join(f', column{i}' for i in columns)}):\n"
+        f"{loop_header(len(columns))}"
         f"    for j in range(first, last):\n{before}"
         f"        for i in range(starts[j], stops[j]):\n{body}{writer.take(2)}"
     )
     return source, writer.library
 
 
+def load_loop(source: str, library: dict[str, int], columns: int) -> Any:
+    """A loop as machine code, from the cache if it is there."""
+    from thetahat.engines import machine_code
+
+    machine_code.link_library(library.items())
+    path, target = cache.path_for(source), machine_code.target()
+    code = cache.read(path, target)
+    if code is None:
+        from thetahat.engines.compiler import compile_module
+
+        code = machine_code.target_machine().emit_object(compile_module(source, columns, library))
+        cache.write(path, target, code)
+    return machine_code.load(code, columns)
+
+
 class FusedRunner(Runner):
     def __init__(self, kernel: Kernel) -> None:
-        from thetahat.engines import machine_code
-
         super().__init__(kernel)
         self._size = kernel.size
         self._scalars = ctypes.c_double * (len(kernel.settled) + len(kernel.moving))
         self._sums = ctypes.c_double * self.outputs
-        source, library = loop_source(kernel)
-        machine_code.link_library(library.items())
-        path, target = cache.path_for(source), machine_code.target()
-        code = cache.read(path, target)
-        if code is None:
-            from thetahat.engines.compiler import compile_module
-
-            code = machine_code.target_machine().emit_object(compile_module(source, len(self.names), library))
-            cache.write(path, target, code)
-        self._loop = machine_code.load(code, len(self.names))
+        self._loop = load_loop(*loop_source(kernel), len(self.names))
 
     def _addresses(self, table: Table) -> list[int]:
         columns = [table.columns[name] for name in self.names]

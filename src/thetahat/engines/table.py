@@ -24,6 +24,8 @@ class Table:
     rows: int
     offsets: Indices | None = None
     """Where each group's rows begin, and where the last one's end; None for a single sample."""
+    on_device: dict[str, Any] | None = None
+    """The copies of the columns that a GPU holds."""
 
     def total_weight(self) -> Lane:
         weights = self.columns.get("weight")
