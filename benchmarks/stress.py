@@ -1,0 +1,145 @@
+"""Fit every univariate family to awkward random samples, and count what goes wrong.
+
+    python benchmarks/stress.py                          1,000 samples a family
+    python benchmarks/stress.py -n 50 -f gev,burr -v     a slice, with a line for each fault
+    python benchmarks/stress.py -f burr --show 17        one sample again, in full
+
+Samples have 5 to 10,000 rows, units from 1e-12 to 1e12 and shapes from tame to extreme. Some are
+rounded into ties, given outliers, or heavily censored. The exit status is 1 if there is any fault,
+or if 0.1% of the fits or more end in `ConvergenceError`.
+"""
+
+import argparse
+import os
+import sys
+import time
+import warnings
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+
+import numpy as np
+from stress_samples import PEERS, draw_sample, loglik, peer_fit
+
+import thetahat as th
+
+FAULTS = {
+    "crash": "an exception that is not one of thetahat's own",
+    "nan": "a NaN among the estimates, or a log-likelihood that is not finite",
+    "warning": "a warning that reached the caller",
+    "worse": "a log-likelihood below the truth's or that of a valid SciPy fit",
+    "refused": "no estimate, though SciPy's fit is at a true interior peak",
+}
+COLUMNS = ("maximum", "boundary", "not_unique", "no_maximum", "compared", "unsettled", *FAULTS)
+
+
+def is_interior_peak(sample, params):
+    """Whether differences of the log-likelihood show a peak here, with little gain left on offer."""
+    names = [name for name in params if name not in sample.fixed]
+    centre = np.array([params[name] for name in names])
+
+    def fall(move):
+        return top - loglik(sample, params | dict(zip(names, centre + move, strict=True)))
+
+    top, steps = loglik(sample, params), np.diag(np.maximum(abs(centre), 1e-100) * 1e-3)
+    # Size each step to lose about 1e-4, whatever the units.
+    for step in (*steps, *steps, *steps, *steps):
+        loss = fall(step) + fall(-step)
+        step *= np.clip(np.sqrt(1e-4 / loss), 0.01, 30) if 0 < loss < np.inf else 0.01
+    slope = np.array([fall(-a) - fall(a) for a in steps]) / 2
+    bend = [fall(a + b) + fall(-a - b) - fall(a - b) - fall(b - a) for a, b in product(steps, repeat=2)]
+    bend = np.reshape(bend, steps.shape) / 4
+    if not (np.isfinite(bend).all() and np.linalg.eigvalsh(bend)[0] > 1e-7):
+        return False
+    return slope @ np.linalg.solve(bend, slope) < 1e-4
+
+
+def fit_of(sample):
+    """The fit or the exception, and the warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            return th.fit(sample.data, sample.family, fixed=sample.fixed), caught
+        except Exception as error:
+            return error, caught
+
+
+def judge(sample, with_scipy):
+    """What happened to a sample, as a line of detail for each column that it counts in."""
+    fit, caught = fit_of(sample)
+    found = {"warning": str(caught[0].message)} if caught else {}
+    if isinstance(fit, th.ConvergenceError):
+        return found | {"unsettled": str(fit)}
+    refused = isinstance(fit, th.NoMaximumError)
+    if isinstance(fit, Exception) and not refused:
+        return found | {"crash": repr(fit)}
+    found["no_maximum" if refused else str(fit.status)] = ""
+    if not refused and (np.isnan(list(fit.params.values())).any() or not np.isfinite(fit.loglik)):
+        return found | {"nan": f"{fit.params} {fit.loglik}"}
+    with warnings.catch_warnings(action="ignore"):
+        rivals = {"the truth": sample.truth}
+        if (with_scipy or refused) and (params := peer_fit(sample)):
+            found["compared"], rivals["SciPy"] = "", params
+        for who, params in rivals.items():
+            value = loglik(sample, params)
+            if refused:
+                if is_interior_peak(sample, params):
+                    found["refused"] = f"{who} has {value} at {params}. {fit}"
+            elif fit.loglik + 1e-6 + 1e-9 * abs(value) < value < np.inf and (
+                not sample.family.spikes or is_interior_peak(sample, params)
+            ):
+                found["worse"] = f"{who} has {value} at {params}, against {fit.loglik} at {fit.params}"
+    return found
+
+
+def run(name, options):
+    counts, lines, began = Counter(), [], time.process_time()
+    for index in range(options.first, options.first + options.samples):
+        sample = draw_sample(name, index)
+        # SciPy's fits take most of the time, so they get a share of the samples, and few large ones.
+        share = options.scipy_share * min(1.0, 300 / len(sample.lower))
+        found = judge(sample, np.random.default_rng(index).random() < share)
+        counts.update(found.keys())
+        lines += [f"  {kind}: {name} {index} ({sample.about}): {text}" for kind, text in found.items() if text]
+    return counts, lines, time.process_time() - began
+
+
+def show(name, index):
+    sample = draw_sample(name, index)
+    print(sample.about, sample.truth, sample.lower, sample.upper, sep="\n")
+    print(th.fit(sample.data, name, fixed=sample.fixed))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("-n", "--samples", type=int, default=1000, help="samples a family")
+    parser.add_argument("-f", "--families", type=lambda text: text.split(","), default=list(PEERS))
+    parser.add_argument("-p", "--processes", type=int, default=os.cpu_count())
+    parser.add_argument("-v", "--verbose", action="store_true", help="describe every fault")
+    parser.add_argument("--first", type=int, default=0, help="the number of the first sample")
+    parser.add_argument("--scipy-share", type=float, default=0.25, help="the share that SciPy fits too")
+    parser.add_argument("--show", type=int, metavar="NUMBER", help="print one sample and its fit")
+    options = parser.parse_args()
+    if options.show is not None:
+        return show(options.families[0], options.show)
+
+    def row(label, cells):
+        print(f"{label:18}", *(f"{cell:>10}" for cell in cells), flush=True)
+
+    row("", (*COLUMNS, "seconds"))
+    total, spent = Counter(), 0.0
+    with ProcessPoolExecutor(options.processes) as pool:
+        results = pool.map(run, options.families, [options] * len(options.families))
+        for name, (counts, lines, seconds) in zip(options.families, results, strict=True):
+            total, spent = total + counts, spent + seconds
+            row(name, (*(counts[column] for column in COLUMNS), round(seconds, 1)))
+            for line in lines if options.verbose else ():
+                print(line)
+    row("all", (*(total[column] for column in COLUMNS), round(spent, 1)))
+    print("\nunsettled: ConvergenceError", *(f"{kind}: {text}" for kind, text in FAULTS.items()), sep="\n")
+    too_often = total["unsettled"] >= 1e-3 * options.samples * len(options.families)
+    return int(too_often or any(total[kind] for kind in FAULTS))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
