@@ -41,9 +41,7 @@ def loop_source(kernel: Kernel) -> tuple[str, dict[str, int]]:
         {f: f"x{i}" for i, f in enumerate(kernel.columns)} | {f: f"p{i}" for i, f in enumerate(scalars)}
     )
     columns, sums = range(len(kernel.columns)), range(len(kernel.products))
-    writer.lines += [
-        f"p{i} = scalars[{i} * width + j]{' != 0.0' * f.op.logical}" for i, f in enumerate(scalars)
-    ]
+    writer.lines += [f"p{i} = scalars[{i} * width + j]{' != 0.0' * f.op.logical}" for i, f in enumerate(scalars)]
     writer.lines += [f"s{i} = 0.0" for i in sums]
     before = writer.take(2)
     writer.lines += [f"x{i} = column{i}[i]" for i in columns]
@@ -79,7 +77,7 @@ class FusedRunner(Runner):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(kernel)
         self._size = kernel.size
-        self._scalars = ctypes.c_double * (len(kernel.settled) + len(kernel.moving))
+        self._scalars: Any = ctypes.c_double * (len(kernel.settled) + len(kernel.moving))
         self._sums = ctypes.c_double * self.outputs
         self._loop = load_loop(*loop_source(kernel), len(self.names))
 

@@ -21,7 +21,8 @@ def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
     """Whether a climb has ended on a peak that needs no second look.
 
     Just beside a ridge the Hessian is definite, by about as much as the slope that is left. On a
-    plateau it is nearly zero. When a spread has collapsed to the last digit, a peak is narrower than the floats are spaced.
+    plateau it is nearly zero. When a spread has collapsed to the last digit, a peak is narrower
+    than the floats are spaced.
     """
     firmness, jet, rows = ascent.firmness, ascent.jet, surface.rows
     firm, size = (ascent.stop == 0) & (firmness > 1e-5), len(surface.coordinates)
@@ -65,10 +66,7 @@ def ascend(surface: Surface, start: Point) -> Finding:
 def _unless_on_open_edge(surface: Surface, finding: Finding) -> Finding:
     point = finding.ascent.point
     for i, x in enumerate(point):
-        if (
-            not surface.low[i] < x < surface.high[i]
-            and not surface.edge(i, side := int(x > surface.low[i])).closed
-        ):
+        if not surface.low[i] < x < surface.high[i] and not surface.edge(i, side := int(x > surface.low[i])).closed:
             before = moved(point, i, x - (2 * side - 1) * 1e-3 * max(abs(x), 1e-3))
             return Finding(Kind.RUNAWAY, finding.ascent, points=[before, point])
     return finding
@@ -80,19 +78,12 @@ def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
         ascent = finding.ascent
         if finding.kind is not Kind.UNRESOLVED or ascent.stop == Stop.IMPOSSIBLE:
             break
-        if (
-            ascent.stop != Stop.CONVERGED
-            and not finding.pinned
-            and (creased := climb_along_crease(surface, ascent))
-        ):
+        if ascent.stop != Stop.CONVERGED and not finding.pinned and (creased := climb_along_crease(surface, ascent)):
             finding, ascent = creased, creased.ascent
         collapsed = np.abs(ascent.jet).max() > 1e29 or any(
-            c.logarithmic and abs(x) > _OVERFLOWING
-            for c, x in zip(surface.coordinates, ascent.point, strict=True)
+            c.logarithmic and abs(x) > _OVERFLOWING for c, x in zip(surface.coordinates, ascent.point, strict=True)
         )
-        if (collapsed or ascent.stop in (Stop.STALLED, Stop.EXHAUSTED)) and has_run_far(
-            surface, origin, ascent.point
-        ):
+        if (collapsed or ascent.stop in (Stop.STALLED, Stop.EXHAUSTED)) and has_run_far(surface, origin, ascent.point):
             return Finding(Kind.RUNAWAY, ascent, points=[origin, ascent.point])
         loose = len(finding.pinned) < len(origin)
         outcome = probe(surface, finding, origin) if loose else _probe_corner(surface, finding, origin)

@@ -99,12 +99,8 @@ def _valid_groups(task: Task) -> Any:
     sample = task.sample
     assert sample.offsets is not None
     valid = np.diff(sample.offsets) > 0
-    fixed = {
-        name: np.repeat(v, np.diff(sample.offsets)) if np.ndim(v) else v for name, v in task.fixed.items()
-    }
-    for fault in chain(
-        weight_faults(sample), value_faults(sample), support_faults(task.family, sample, fixed)
-    ):
+    fixed = {name: np.repeat(v, np.diff(sample.offsets)) if np.ndim(v) else v for name, v in task.fixed.items()}
+    for fault in chain(weight_faults(sample), value_faults(sample), support_faults(task.family, sample, fixed)):
         if fault.rows.any():
             valid &= reduce_groups(fault.rows, sample.offsets, np.logical_or) == 0
     return valid
@@ -138,9 +134,7 @@ def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
             settled[rivalled] = ~(estimate_groups(rival).loglik > ascent.value[rivalled] + margin)
     irregular = model.irregular(point)
     held = [flag | irregular for flag in held]
-    params, se, cov = model.report(
-        point, inverse_curvature(ascent.jet, held), held, ~(ascent.moved | on_edge)
-    )
+    params, se, cov = model.report(point, inverse_curvature(ascent.jet, held), held, ~(ascent.moved | on_edge))
     for name in batch.free:
         settled &= np.where(on_edge, ~np.isnan(params[name]), np.isfinite(params[name]) & (se[name] != 0))
     size = len(batch.free)
@@ -152,7 +146,8 @@ def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
         {name: take(lane, settled) for name, lane in se.items()},
         np.transpose([np.broadcast_to(lane, places.shape) for lane in cov])[settled].reshape(-1, size, size),
     )
-    return places[~settled]
+    unsettled: Indices = places[~settled]
+    return unsettled
 
 
 def _work(task: Task, batch: Batch) -> Iterator[int]:

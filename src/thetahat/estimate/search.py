@@ -9,7 +9,7 @@ from thetahat.estimate.ascend import ascend, examine
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.slices import climb_holding, climb_within, moved, slope, tolerance
 from thetahat.likelihood.surface import Point, Surface
-from thetahat.solve.newton import Stop
+from thetahat.solve.newton import Ascent, Stop
 
 # A peak this far below the best on a thinned sample will not be the best on all the rows.
 _CONTENDING = 8.0
@@ -29,8 +29,7 @@ def search(surface: Surface) -> list[Finding]:
     if first.is_attained and not surface.may_have_other_peaks(first.ascent.point):
         return [first]
     origin = [
-        min(max(x if abs(x) < np.inf else 0.0, a), b)
-        for x, a, b in zip(origin, surface.low, surface.high, strict=True)
+        min(max(x if abs(x) < np.inf else 0.0, a), b) for x, a, b in zip(origin, surface.low, surface.high, strict=True)
     ]
     others = [ascend(surface, start) for start in (*surface.restarts(), *_scanned(surface))]
     if not any(finding.is_attained for finding in (first, *others)):
@@ -41,7 +40,7 @@ def search(surface: Surface) -> list[Finding]:
 def _scanned(surface: Surface) -> Iterator[Point]:
     """A point near each peak of the profile that the surface asks to have scanned."""
     index, starts = surface.scan() or (0, [])
-    profile = []
+    profile: list[Ascent] = []
     for start in starts:
         ascent = climb_holding(surface, start, {index: start[index]})
         if ascent.stop != Stop.CONVERGED and profile:
@@ -78,9 +77,7 @@ def _distinct(peaks: list[Finding]) -> list[Finding]:
         size = len(peak.ascent.point)
         curvature = np.abs(peak.ascent.jet[1 + size :: size + 1])
         gaps = (np.subtract(peak.ascent.point, other.ascent.point) for other in kept)
-        if all(
-            (curvature * gap * gap).sum() > 1e-4 or (peak.pinned and np.abs(gap).max() > 1e-6) for gap in gaps
-        ):
+        if all((curvature * gap * gap).sum() > 1e-4 or (peak.pinned and np.abs(gap).max() > 1e-6) for gap in gaps):
             kept.append(peak)
     return kept
 
@@ -116,12 +113,8 @@ def _ranked(surface: Surface, findings: list[Finding], origin: Point) -> list[Fi
         equals = _distinct([f for f in findings if f.kind is Kind.PEAK and f.regular and f.value > tie])
         if len(equals) > 1:
             equals.sort(
-                key=lambda finding: [
-                    np.ravel(v).tolist() for v in surface.params(finding.ascent.point).values()
-                ]
+                key=lambda finding: [np.ravel(v).tolist() for v in surface.params(finding.ascent.point).values()]
             )
-            findings[0] = Finding(
-                Kind.SEVERAL, equals[0].ascent, equals[0].pinned, [f.ascent.point for f in equals]
-            )
+            findings[0] = Finding(Kind.SEVERAL, equals[0].ascent, equals[0].pinned, [f.ascent.point for f in equals])
     findings[0].ascent.moved = True
     return findings

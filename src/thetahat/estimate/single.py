@@ -54,11 +54,9 @@ def _keep_law_in_range(result: Result, model: Model) -> None:
     ]
     if lost and result.point is not None:
         working = model.chart.solved
-        result.limit = replace(
-            result, family=working, params=model.working_params(result.point), free=working.names
-        )
+        result.limit = replace(result, family=working, params=model.working_params(result.point), free=working.names)
         result.se |= dict.fromkeys(lost, np.nan)
-        result.message += f" {wording.listed(lost)} is beyond the range of floating-point numbers, but the fitted distribution is right."
+        result.message += f" {wording.listed(lost)} is beyond the range of floats, but the distribution is right."
 
 
 def described(result: Result, model: Model) -> Result:
@@ -74,17 +72,13 @@ def _winning_limit(model: Model, finding: Finding) -> Result | None:
     point = finding.ascent.point
     interior = finding.kind is Kind.PEAK and finding.regular and not any(on_edges(model, point))
     is_peak = finding.kind is Kind.PEAK and finding.regular
-    limits = [
-        limit for limit in model.task.family.limits if not is_peak or model.rivals(limit, point, not interior)
-    ]
+    limits = [limit for limit in model.task.family.limits if not is_peak or model.rivals(limit, point, not interior)]
     if not limits or finding.kind is Kind.SPIKE:
         return None
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
     best = max(fits, key=lambda result: result.loglik, default=None)
     margin = tolerance(model, finding.value) * (0.01 if interior else 10)
-    if finding.kind is Kind.SEVERAL or (
-        finding.kind in (Kind.RIDGE, Kind.STRETCH) and not any(on_edges(model, point))
-    ):
+    if finding.kind is Kind.SEVERAL or (finding.kind in (Kind.RIDGE, Kind.STRETCH) and not any(on_edges(model, point))):
         # A limit that merely ties must not hide that the maximum is not unique.
         margin = -margin
     if best is None or best.loglik < finding.value - margin:

@@ -26,8 +26,7 @@ def _free_at(surface: Surface, point: Point) -> dict[str, float]:
     entries = {
         name + (f"[{','.join(map(str, index))}]" if index else ""): float(entry)
         for name, value in params.items()
-        if name in surface.free
-        or (np.ndim(value) and any(free.startswith(f"{name}[") for free in surface.free))
+        if name in surface.free or (np.ndim(value) and any(free.startswith(f"{name}[") for free in surface.free))
         for index, entry in np.ndenumerate(value)
     }
     return {name: entries[name] for name in surface.free}
@@ -55,15 +54,12 @@ def peak(surface: Surface, finding: Finding, edges: Mapping[int, Edge], irregula
             "bound": "the bound that you gave",
             "support": "as far as the data allow",
         }
-        places = (
-            f"{surface.coordinates[i].name} = {edge.value:.6g}, {why[edge.source]}"
-            for i, edge in edges.items()
-        )
+        places = (f"{surface.coordinates[i].name} = {edge.value:.6g}, {why[edge.source]}" for i, edge in edges.items())
         return f"The maximum is on an edge, where no standard error applies: {'; '.join(places)}."
     if irregularity:
         return f"Maximum found, but normal theory fails {irregularity}, so there are no standard errors."
     if not finding.regular:
-        return "Maximum found, but the likelihood has no curvature there in one direction, so there are no standard errors."
+        return "Maximum found, but it has no curvature in one direction, so there are no standard errors."
     if corners := [surface.coordinates[i].name for i, reason in finding.pinned.items() if reason == "kink"]:
         return f"Maximum found, at a corner of the likelihood in {listed(corners)}."
     return FOUND if surface.free else "Every parameter is fixed, so nothing was estimated."
@@ -78,7 +74,7 @@ def not_unique(surface: Surface, finding: Finding) -> str:
         return f"The likelihood is equally high all along {ranges}; the middle is reported."
     if len(changing) == 1:
         return f"The data do not determine {listed(changing)}: other values are equally likely."
-    return f"The data do not separate {listed(changing)}: a whole ridge of values is equally likely, so fix one of them."
+    return f"The data do not separate {listed(changing)}: a ridge of values is equally likely, so fix one of them."
 
 
 def _course(surface: Surface, name: str, before: float, after: float, point: Point) -> str:

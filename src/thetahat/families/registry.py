@@ -97,5 +97,6 @@ def as_family(family: Any) -> Family:
 
         return adapt(family)
     raise DataError(
-        f"A family is a name such as 'weibull', a th.Family or a scipy.stats distribution, not a {type(family).__name__}."
+        "A family is a name such as 'weibull', a th.Family or a scipy.stats distribution, "
+        f"not a {type(family).__name__}."
     )

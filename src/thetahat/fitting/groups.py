@@ -44,7 +44,7 @@ class Fits:
         return len(self.keys)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.keys)
+        yield from self.keys
 
     def __contains__(self, key: Any) -> bool:
         return key in self._places
@@ -109,9 +109,7 @@ def fit_groups(
     """
     family = as_family(family)
     if family.multivariate:
-        raise DataError(
-            f"fit_groups takes one number for each row, so fit each group of {family.name} with th.fit."
-        )
+        raise DataError(f"fit_groups takes one number for each row, so fit each group of {family.name} with th.fit.")
     if by is None:
         data = None if isinstance(data, Censored) else as_numbers(data, "the data")
         if data is None or data.ndim != 2:
@@ -139,6 +137,4 @@ def _flattened(values: Any, shape: tuple[int, ...], what: str) -> Any:
     try:
         return np.broadcast_to(array, shape).flatten()
     except ValueError:
-        raise DataError(
-            f"The data have the shape {shape}, which {array.shape} for {what} does not match."
-        ) from None
+        raise DataError(f"The data have the shape {shape}, which {array.shape} for {what} does not match.") from None

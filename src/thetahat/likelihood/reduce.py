@@ -56,9 +56,7 @@ def summarise(family: Family, sample: Sample, standard: Standard, known: dict[st
             values = np.where(sample.lower < sample.upper, np.floor(values) + (values < high), values)
         if not np.isfinite(values).all():
             sample, values = sample.select(has_low | has_high), values[has_low | has_high]
-    summary = Summary(
-        values, sample.weights, sample.offsets, sample.total_weight, *standard, known, sample.is_complete
-    )
+    summary = Summary(values, sample.weights, sample.offsets, sample.total_weight, *standard, known, sample.is_complete)
     if not sample.is_exact:
         summary.unended = sample.upper == np.inf
         summary.ended = summary.replaced(1.0 - summary.unended).mean()
@@ -71,13 +69,12 @@ def lack_of_spread(sample: Sample) -> str:
     """Why these rows could all have come from a law squeezed to a point, if they could."""
     least, greatest = sample.extent
     if least == np.inf:
-        return (
-            "Every row is right-censored, so the data give only a lower limit. At least one event is needed."
-        )
+        return "Every row is right-censored, so there is only a lower limit. At least one event is needed."
     if greatest == -np.inf:
-        return "Every row is left-censored, so the data give only an upper limit. At least one measured value is needed."
+        return "Every row is left-censored, so there is only an upper limit. At least one measured value is needed."
     if greatest > least:
         return ""
     if sample.is_exact:
-        return f"{'There is only one value' if len(sample) == 1 else 'All the values are equal'}, so there is no spread to measure."
+        sameness = "There is only one value" if len(sample) == 1 else "All the values are equal"
+        return f"{sameness}, so there is no spread to measure."
     return f"Every row agrees with the single value {least:.6g}, so the data show no spread."

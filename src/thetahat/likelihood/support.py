@@ -33,12 +33,11 @@ def support_faults(family: Family, sample: Sample, fixed: Mapping[str, Any]) -> 
         ends = family.ends(**values)
         if ends is not support:
             low, high = np.fmax(ends.low, support.low), np.fmin(ends.high, support.high)
-            where = (
-                "within its support" if np.ndim(low + high) else Interval(low, high, ends.closed).describe()
-            )
+            where = "within its support" if np.ndim(low + high) else Interval(low, high, ends.closed).describe()
+            given = ", ".join([*fixed, *sample.known])
             yield Fault(
                 _outside(family, sample, Interval(low, high, ends.closed)),
-                f"Cannot fit {family.name}: with {', '.join([*fixed, *sample.known])} as fixed, it needs values {where}",
+                f"Cannot fit {family.name}: with {given} as fixed, it needs values {where}",
                 "not",
                 (sample.lower, sample.upper),
             )
