@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from thetahat import inference
 from thetahat.engines.table import Floats
@@ -107,6 +107,8 @@ class Fit:
         law = self._result.limit or self._result
         if law.family is None:
             raise DataError("This fit is not of a family, so it has no distribution.")
+        if law.family.multivariate:
+            return cast(Any, law.family).law(law.params)  # type: ignore[no-any-return]
         return Distribution(law.family, law.params)
 
     def confint(

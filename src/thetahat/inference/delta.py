@@ -29,9 +29,7 @@ def standard_error(function: Function, result: Result) -> Floats:
     exact = _traced(function, result) if not value.ndim else None
     if exact is not None:
         # A trace can be wrong where the function tests for a special value, so it has to agree.
-        slopes = np.where(
-            abs(exact - slopes) * errors <= 1e-4 * np.nansum(abs(slopes) * errors), exact, slopes
-        )
+        slopes = np.where(abs(exact - slopes) * errors <= 1e-4 * np.nansum(abs(slopes) * errors), exact, slopes)
     parts = np.where(slopes == 0, 0.0, slopes * errors)
     correlation = np.nan_to_num(result.cov / errors / errors[:, None], nan=0.0, posinf=0.0, neginf=0.0)
     np.fill_diagonal(correlation, 1.0)
@@ -73,9 +71,7 @@ def _differenced(function: Function, result: Result, errors: Floats, shape: tupl
         found = np.full(shape, np.nan)
         for share in (_STEP, _STEP**2, _STEP**3):
             step = (centre + max(share * errors[i], 4 * np.spacing(abs(centre)))) - centre
-            slope = (
-                sum(w * (at(centre + k * step) - at(centre - k * step)) for k, w in _WEIGHTS.items()) / step
-            )
+            slope = sum(w * (at(centre + k * step) - at(centre - k * step)) for k, w in _WEIGHTS.items()) / step
             found = np.where(np.isfinite(found), found, slope)
             if np.isfinite(found).all():
                 break

@@ -50,12 +50,7 @@ class Estimate:
     @cached_property
     def _se(self) -> Any:
         family = self._result.family
-        if (
-            isinstance(self._quantity, Feature)
-            and self._quantity.kind == "quantile"
-            and family
-            and family.discrete
-        ):
+        if isinstance(self._quantity, Feature) and self._quantity.kind == "quantile" and family and family.discrete:
             return np.full(self._value.shape, np.nan)
         return delta.standard_error(self._quantity.of_params, self._result)
 
@@ -77,9 +72,7 @@ class Estimate:
         from thetahat.inference import intervals
 
         request = intervals.Request(level, method, reps, kind, seed)
-        low, high = intervals.of_quantity(
-            self._fitted, self._quantity, self._value, lambda: self._se, request
-        )
+        low, high = intervals.of_quantity(self._fitted, self._quantity, self._value, lambda: self._se, request)
         return _plain(low), _plain(high)
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
@@ -112,9 +105,7 @@ class Estimate:
         method, limits = self._best_interval(0.95)
         named = {"profile": "profile likelihood", "wald": "Wald"}.get(method or "")
         lines = []
-        for name, *numbers in zip(
-            self._names(), *map(np.ravel, (self._value, self._se, *limits)), strict=True
-        ):
+        for name, *numbers in zip(self._names(), *map(np.ravel, (self._value, self._se, *limits)), strict=True):
             value, se, low, high = numbers
             spread = se if se > 0 else (high - low) / 4
             # The uncertainty sets the digits shown.
@@ -125,9 +116,7 @@ class Estimate:
             )
             parts = [f"{name} = {_shown(value, digits)}"]
             parts += [f"std. error {_shown(se, 2)}"] * bool(se == se)
-            parts += [f"95% interval {_shown(low, digits)} to {_shown(high, digits)} ({named})"] * bool(
-                low == low
-            )
+            parts += [f"95% interval {_shown(low, digits)} to {_shown(high, digits)} ({named})"] * bool(low == low)
             lines.append(", ".join(parts))
         return "\n".join(lines)
 

@@ -1,18 +1,82 @@
 """A result together with the likelihood that it came from, which is rebuilt only when needed."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from thetahat.engines.table import Floats
 from thetahat.errors import DataError
-from thetahat.estimate.result import Result
+from thetahat.estimate.ascend import ascend
+from thetahat.estimate.result import Result, Status
+from thetahat.estimate.search import search
+from thetahat.likelihood.model import Model
+from thetahat.likelihood.surface import Point, Surface
 from thetahat.likelihood.task import Task
+from thetahat.solve.step import inverse_curvature
+
+
+@dataclass(frozen=True)
+class Peak:
+    """The estimate as a place on a surface. Use it with floating-point warnings silenced."""
+
+    surface: Surface
+    point: Floats
+    top: float
+    """The value there, with any penalty."""
+    result: Result
+
+    @cached_property
+    def jet(self) -> Floats:
+        return np.array(self.surface.objective(self.point.tolist()), dtype=float)
+
+    @cached_property
+    def box(self) -> Floats:
+        return np.array([self.surface.low, self.surface.high], dtype=float)
+
+    @cached_property
+    def held(self) -> Any:
+        """Which coordinates are on an edge."""
+        return (self.point <= self.box[0]) | (self.point >= self.box[1])
+
+    @cached_property
+    def curvature(self) -> Floats:
+        size = len(self.point)
+        return -self.jet[1 + size :].reshape(size, size)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether a quadratic describes the surface around the estimate."""
+        result = self.result
+        if result.edges or result.limit or result.maximizers or self.held.any() or self.surface.kinked is not None:
+            return False
+        return bool(np.isfinite(result.cov).all() and np.isfinite(self.spread).all())
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The inverse curvature, which is the covariance of the coordinates where normal theory holds."""
+        size = len(self.point)
+        return np.reshape(inverse_curvature(self.jet.tolist(), [False] * size), (size, size)).astype(float)
+
+    @cached_property
+    def widths(self) -> Floats:
+        """For each coordinate, about how far it can move alone before the value drops by a half."""
+        slope = abs(self.jet[1 : 1 + len(self.point)])
+        steepness = np.sqrt(abs(self.curvature.diagonal())) + 2 * slope
+        if self.surface.kinked is not None:
+            steepness[self.surface.kinked] += np.sqrt(self.surface.rows)
+        widest = np.where([c.logarithmic for c in self.surface.coordinates], 1.0, np.inf)
+        usual = np.where(steepness > 1e-150, 1 / steepness, 0.1 * np.maximum(abs(self.point), 1.0))
+        usual = np.where(usual > 0, usual, 1e-3)
+        return np.asarray(np.minimum(usual, np.minimum(widest, (self.box[1] - self.box[0]) / 4)))
 
 
 class Fitted:
     def __init__(self, result: Result, task: Any) -> None:
         self.result, self.task = result, task
+        self.intervals: dict[Any, Any] = {}
+        """Those already worked out, by request."""
 
     def require_task(self, purpose: str) -> Any:
         if self.task is None:
@@ -21,3 +85,69 @@ class Fitted:
                 "estimates and their covariance give: Wald intervals and Wald tests."
             )
         return self.task
+
+    def family_task(self, purpose: str) -> Task:
+        """The task, which has to be that of a family of single numbers fitted to a sample."""
+        self.peak(purpose)
+        if not isinstance(self.task, Task):
+            raise DataError(f"{purpose} needs a family of single numbers fitted with th.fit.")
+        return self.task
+
+    @property
+    def is_penalised(self) -> bool:
+        return is_penalised(self.task)
+
+    @np.errstate(all="ignore")
+    def peak(self, purpose: str) -> Peak:
+        """The estimate on its surface, once the data are known to be still those that were fitted."""
+        self.require_task(purpose)
+        surface, result = self._surface, self.result
+        point: Point = result.point if result.point is not None else self._nearest
+        value = float(surface.objective(list(point))[0])
+        if result.point is None:
+            value = result.loglik if value < result.loglik + 1e-6 * (1 + abs(value)) else np.nan
+        if not (self.is_penalised or abs(value - result.loglik) <= 1e-7 + 1e-9 * abs(value)):
+            raise DataError(
+                f"{purpose} needs the data, but they have changed since the fit: the log-likelihood at the "
+                f"estimate was {result.loglik:.10g} and is now {value:.10g}. Fit again, or fit a copy."
+            )
+        if result.status is Status.APPROXIMATE:
+            finding = ascend(surface, list(point))
+            point, value = finding.ascent.point, finding.value
+        return Peak(surface, np.array(point, dtype=float), value, result)
+
+    @property
+    def _surface(self) -> Surface:
+        surface: Surface = self.task.surface()
+        return surface
+
+    @cached_property
+    def _nearest(self) -> Point:
+        """A point far along the way to a limit that the surface does not reach."""
+        point: Point = search(self._surface)[0].ascent.point
+        return point
+
+    def model(self, purpose: str) -> tuple[Model, Peak]:
+        """The peak of a plain likelihood of a family, at which normal theory holds."""
+        self.family_task(purpose)
+        peak = self.peak(purpose)
+        if self.is_penalised or not isinstance(peak.surface, Model):
+            raise DataError(f"{purpose} is for plain maximum likelihood, without a penalty or a prior.")
+        return peak.surface, peak
+
+
+def is_penalised(task: Any) -> bool:
+    return any(getattr(task, option, None) for option in ("penalty", "prior", "penalties"))
+
+
+def support_edges(result: Result) -> list[str]:
+    """The parameters that are estimated by an extreme observation, as an end of the support."""
+    return [name for name, reason in result.edges.items() if reason == "support"]
+
+
+def refuse_at_support_edge(result: Result, what: str) -> None:
+    if names := support_edges(result):
+        raise DataError(
+            f"{what} would be wrong here: {names[0]} is an end of the support, estimated by the most extreme "
+            "value, so its error is one-sided and not normal. Profile intervals and likelihood-ratio tests allow for that."
+        )

@@ -1,21 +1,33 @@
 """Confidence intervals, by whichever method is asked for."""
 
+import copy
 import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from thetahat import inference
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, Error, unknown_name
+from thetahat.estimate.result import Result, Status
+from thetahat.families.domains import Interval
 from thetahat.inference.entries import entry, locate
-from thetahat.inference.fitted import Fitted
+from thetahat.inference.fitted import Fitted, refuse_at_support_edge, support_edges
 from thetahat.inference.links import checked_level, wald_limits
 from thetahat.inference.quantities import Quantity
+from thetahat.likelihood.task import Task
 
 METHODS = ("profile", "wald", "bootstrap", "bca")
 Intervals = dict[str, tuple[float, float]]
+
+# Past these sizes (rows times parameters, and parameters) or this time, a summary shows Wald intervals.
+_MOST_SUMMARY_WORK = 500_000
+_MOST_SUMMARY_SIZE = 8
+_SUMMARY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -32,19 +44,86 @@ class Request:
             raise unknown_name("method", self.method, METHODS)
 
 
+def _domain(result: Result, task: Any, name: str) -> tuple[float, float]:
+    """The range of a parameter, as far as it is known."""
+    parameter = locate(result.params, name)[0]
+    declared = getattr(result.family, "parameters", ())
+    domain = next((p.domain for p in declared if p.name == parameter), None)
+    domain = domain or (getattr(task, "bounds", None) or {}).get(parameter)
+    return (float(domain.low), float(domain.high)) if isinstance(domain, Interval) else (-math.inf, math.inf)
+
+
+def _wald(fitted: Fitted, name: str, level: float) -> tuple[float, float]:
+    result = fitted.result
+    limits = wald_limits(entry(result.params, name), entry(result.se, name), *_domain(result, fitted.task, name), level)
+    bound = (getattr(fitted.task, "bounds", None) or {}).get(name)
+    low, high = np.clip(limits, bound.low, bound.high) if isinstance(bound, Interval) else limits
+    return float(low), float(high)
+
+
 def of_parameters(fitted: Fitted, request: Request) -> Intervals:
-    r = fitted.result
-    return {
-        n: tuple(
-            map(float, wald_limits(entry(r.params, n), entry(r.se, n), -math.inf, math.inf, request.level))
-        )
-        for n in r.free
-    }
+    result = fitted.result
+    if request.method == "wald":
+        refuse_at_support_edge(result, "A Wald interval")
+        return {name: _wald(fitted, name, request.level) for name in result.free}
+    if request.method == "profile":
+        peak = fitted.peak("A profile interval")
+        if request.level not in fitted.intervals:
+            fitted.intervals[request.level] = inference.profile.of_parameters(peak, result.free, request.level)
+        limits = fitted.intervals[request.level]
+    else:
+        quantity = Quantity("", lambda params: [entry(params, name) for name in result.free])
+        limits = inference.bootstrap.limits(fitted, quantity, request)
+    return dict(zip(result.free, zip(*limits.tolist(), strict=True), strict=True))
 
 
-def of_quantity(fitted, quantity, value, se, request):
-    return wald_limits(value, se(), quantity.low, quantity.high, request.level)
+def of_quantity(
+    fitted: Fitted, quantity: Quantity, value: Floats, se: Callable[[], Floats], request: Request
+) -> tuple[Any, Any]:
+    if request.method == "profile":
+        low, high = inference.profile.of_quantity(fitted, quantity, value, request.level)
+        return low, high
+    if np.isnan(se()).any():
+        refuse_at_support_edge(fitted.result, f"A {'Wald' if request.method == 'wald' else 'bootstrap'} interval")
+    if request.method == "wald":
+        return wald_limits(value, se(), quantity.low, quantity.high, request.level)
+    low, high = inference.bootstrap.limits(fitted, quantity, request, checked=True).reshape(2, *value.shape)
+    return low, high
 
 
-def for_summary(fitted: Fitted) -> tuple[Intervals | None, str]:
-    return of_parameters(fitted, Request()), "Wald"
+class _OutOfTimeError(Exception):
+    pass
+
+
+class _Hurried:
+    """An objective that gives up at a deadline."""
+
+    def __init__(self, objective: Any, deadline: float) -> None:
+        self._objective, self._deadline = objective, deadline
+
+    def __call__(self, point: Any) -> Any:
+        if time.process_time() > self._deadline:
+            raise _OutOfTimeError
+        return self._objective(point)
+
+    def subset(self, chosen: Any) -> "_Hurried":
+        return _Hurried(self._objective.subset(chosen), self._deadline)
+
+
+def for_summary(fitted: Fitted) -> tuple[Intervals | None, str | None]:
+    """95% intervals that are quick to get, and the name of their method."""
+    result, request = fitted.result, Request()
+    rows = len(fitted.task.sample) if isinstance(fitted.task, Task) else result.n or 1
+    affordable = result.size <= _MOST_SUMMARY_SIZE and rows * result.size <= _MOST_SUMMARY_WORK
+    if result.status is not Status.APPROXIMATE and (affordable or support_edges(result)):
+        with suppress(Error, _OutOfTimeError):
+            if request.level not in fitted.intervals:
+                peak = fitted.peak("A summary")
+                surface = copy.copy(peak.surface)
+                surface.objective = _Hurried(surface.objective, time.process_time() + _SUMMARY_SECONDS)
+                hurried = replace(peak, surface=surface)
+                fitted.intervals[request.level] = inference.profile.of_parameters(hurried, result.free, request.level)
+            return of_parameters(fitted, request), "profile"
+    with suppress(Error):
+        return of_parameters(fitted, Request(method="wald")), "wald"
+    return None, None

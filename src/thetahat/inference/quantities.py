@@ -12,7 +12,6 @@ from thetahat.data.columns import as_numbers
 from thetahat.errors import DataError, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.families import tails
-from thetahat.families.distribution import Distribution
 from thetahat.families.family import Family, Params
 
 
@@ -61,14 +60,10 @@ def feature(result: Result, kind: str, at: Any = 0.0) -> Feature:
     if family.multivariate:
         raise DataError(f"{kind} is for laws of one number. For {family.name}, use fit.estimate(function).")
     if by_row := [name for name, value in law.params.items() if np.ndim(value)]:
-        raise DataError(
-            f"{by_row[0]} differs from row to row, so there is no one {kind}. Use fit.estimate(function)."
-        )
+        raise DataError(f"{by_row[0]} differs from row to row, so there is no one {kind}. Use fit.estimate(function).")
     at = np.array(as_numbers(at, f"the argument of {kind}"))[()]
     if kind == "quantile" and not np.all((at > 0) & (at < 1)):
-        raise DataError(
-            "A quantile is taken at a probability above 0 and below 1, such as 0.1 for the B10 life."
-        )
+        raise DataError("A quantile is taken at a probability above 0 and below 1, such as 0.1 for the B10 life.")
     if np.isnan(at).any():
         raise DataError(f"The argument of {kind} is NaN.")
 
@@ -81,19 +76,11 @@ def feature(result: Result, kind: str, at: Any = 0.0) -> Feature:
     return Feature(kind, of_params, *ends, kind, at)
 
 
-def distribution_of(result: Result) -> Distribution:
-    law = law_of(result)
-    assert law.family is not None
-    return Distribution(law.family, law.params)
-
-
 def function_of(result: Result, function: Callable[..., Any]) -> Quantity:
     """A user's function, which names the parameters that it needs."""
     if not callable(function):
         example = next(iter(result.params))
-        raise DataError(
-            f"estimate takes a function of the parameters, such as lambda {example}: 1 / {example}."
-        )
+        raise DataError(f"estimate takes a function of the parameters, such as lambda {example}: 1 / {example}.")
     arguments = inspect.signature(function).parameters.values()
     for argument in arguments:
         required = argument.default is argument.empty and argument.kind not in (

@@ -1,0 +1,88 @@
+"""The quick way to a profile limit: Newton's method straight to the contour (Venzon and Moolgavkar 1988).
+
+A limit is where the target is stationary along the contour of the log-likelihood. All limits are solved
+for together. Any that does not settle in a few well-behaved steps is left to the careful march.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from thetahat.engines.table import Floats, Indices
+from thetahat.inference.fitted import Peak
+from thetahat.likelihood.model import Model
+
+Jets = Callable[[Floats, Indices], tuple[Floats, Floats, Floats]]
+
+_MOST_STEPS = 14
+# The step after this one would be about its square, in standard errors.
+_SETTLED = 3e-4
+_LEAST_BATCH = 5
+
+
+def _surface_jets(peak: Peak, points: Floats) -> Floats:
+    objective = peak.surface.objective
+    if len(points) >= _LEAST_BATCH and isinstance(peak.surface, Model) and len(peak.surface.sample) < 2000:
+        return np.asarray(objective.subset(np.zeros(len(points), np.int64))(list(points.T.copy())).T)
+    return np.array([objective(point) for point in points.tolist()], dtype=float)
+
+
+def limit_points(peak: Peak, jets: Jets, entries: Indices, sides: Floats, drop: float) -> Floats:
+    """For each entry and side (-1 or 1), the point of its limit, or NaN if that was not found."""
+    size, found = len(peak.point), np.full((len(entries), len(peak.point)), np.nan)
+    slopes = jets(np.broadcast_to(peak.point, found.shape), entries)[1]
+    slopes = slopes / abs(slopes).max(1, keepdims=True)
+    directions = sides[:, None] * (slopes @ peak.spread)
+    steps = directions * np.sqrt(2 * drop / abs((directions * slopes).sum(1, keepdims=True)))
+    active = np.flatnonzero(np.isfinite(steps).all(1))
+    steps = steps[active]
+    bases = np.broadcast_to(peak.point, steps.shape)
+    for _ in range(_MOST_STEPS):
+        if not len(active):
+            break
+        points = np.minimum(np.maximum(bases + steps, peak.box[0]), peak.box[1])
+        jet = _surface_jets(peak, points)
+        fall, gradient = peak.top - jet[:, 0], jet[:, 1 : 1 + size]
+        _, normal, bend = jets(points, entries[active])
+        scale = sides[active] / abs(normal).max(1)
+        normal, bend = normal * scale[:, None], bend * scale[:, None, None]
+        weighed = normal @ peak.spread
+        multiplier = -(weighed * gradient).sum(1) / (weighed * normal).sum(1)
+        # Working with the root of the fall, which is nearly linear, lengthens Newton's reach.
+        excess = 2 * (fall - np.sqrt(fall * drop))
+        system = np.zeros((len(active), size + 1, size + 1))
+        system[:, :size, :size] = hessian = (
+            jet[:, 1 + size :].reshape(-1, size, size) + multiplier[:, None, None] * bend
+        )
+        system[:, :size, size], system[:, size, :size] = normal, gradient
+        sound = np.isfinite(system.sum((1, 2)) + excess) & (fall < 8 * drop)
+        system[~sound] = np.eye(size + 1)
+        try:
+            solution = np.linalg.solve(system, np.concatenate((-gradient, excess[:, None]), 1)[:, :, None])[:, :, 0]
+        except np.linalg.LinAlgError:
+            break
+        ahead = solution[:, :size]
+        length = np.sqrt(((ahead @ peak.curvature) * ahead).sum(1))
+        settled = sound & (length < _SETTLED) & (abs(excess) < _SETTLED * drop)
+        if settled.any():
+            good = settled & (solution[:, size] > 0)
+            good[good] = _is_outermost(peak, hessian[good], normal[good])
+            found[active[good]] = (points + ahead)[good]
+        # From an impossible point, or one far outside, back off.
+        bases = np.where(sound[:, None], points, bases)
+        steps = np.where(sound[:, None], ahead * np.minimum(1.0, np.sqrt(2 * drop) / length)[:, None], steps / 2)
+        going = ~settled & ~(fall < 0)
+        if not going.all():
+            active, bases, steps = active[going], bases[going], steps[going]
+    found[((found < peak.box[0]) | (found > peak.box[1])).any(1)] = np.nan
+    return found
+
+
+def _is_outermost(peak: Peak, hessian: Floats, normal: Floats) -> Any:
+    """Whether the value is at a maximum, and not a saddle, among the points with the same target."""
+    across = normal * peak.widths
+    across /= np.sqrt((across * across).sum(1, keepdims=True))
+    along = across[:, :, None] * across[:, None]
+    projector = np.eye(len(peak.point)) - along
+    return np.linalg.eigvalsh(projector @ (hessian * peak.widths * peak.widths[:, None]) @ projector - along)[:, -1] < 0

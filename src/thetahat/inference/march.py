@@ -1,0 +1,133 @@
+"""The careful way to a profile limit: walk outwards along the profile until it drops far enough."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from thetahat.engines.table import Floats
+from thetahat.errors import ConvergenceError
+from thetahat.estimate import wording
+from thetahat.estimate.ascend import ascend
+from thetahat.inference.fitted import Peak
+from thetahat.inference.slicing import Slice, Slicer
+
+_MOST_STEPS = 80
+# A profile that is still level after a coordinate has moved this far, as a logarithm, never drops.
+_FAR = 18.0
+_CLOSE = 1e-7
+
+
+class Limit(NamedTuple):
+    point: Floats
+    place: float
+    """Infinite if the profile never drops far enough."""
+
+
+def check_height(peak: Peak, found: Slice) -> None:
+    """Refuse to go on if a profile has found a better estimate than the fit's."""
+    surface = peak.surface
+    if found.value > peak.top + 1e-5 + 1e-9 * abs(peak.top):
+        higher = ascend(surface, found.point.tolist())
+        # A likelihood with spikes is known to be higher along them; they are not estimates.
+        if higher.is_attained or not surface.spikes:
+            params = {k: v for k, v in surface.params(higher.ascent.point).items() if not np.ndim(v)}
+            raise ConvergenceError(
+                f"The profile found a log-likelihood higher by {higher.value - peak.top:.3g} than the fit's, at "
+                f"{wording.settings(params)}, so the fit is not the maximum. Fit again with that as start=."
+            )
+
+
+def first_reach(peak: Peak, gradient: Floats) -> float:
+    """About one standard error of a function with this gradient."""
+    size = abs(gradient).max()
+    if not 0 < size < math.inf:
+        return math.nan
+    unit = gradient / size
+    least = math.sqrt(((unit * peak.widths) ** 2).sum())
+    return float(size * (np.clip(np.sqrt(unit @ peak.spread @ unit), least, 10 * least) if peak.is_smooth else least))
+
+
+def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> Limit:
+    """The limit on one side (-1 or 1) of a point that lies within the contour."""
+    cutoff, end = peak.top - drop, slicer.ends[side > 0]
+    inner = Slice(start, slicer.place_of(start), float(peak.surface.objective(start.tolist())[0]), 0.0, True)
+    origin, level = inner, 0
+    reach = first = first_reach(peak, slicer.gradient(start)) * math.sqrt(drop)
+    if not reach > 0:
+        return Limit(start, inner.place)
+    for _ in range(_MOST_STEPS):
+        if inner.place == end:
+            return Limit(inner.point, end)
+        place = inner.place + side * (max(round(reach), 1) if slicer.whole else reach)
+        found = slicer(min(place, end) if side > 0 else max(place, end), inner, reach)
+        check_height(peak, found)
+        if getattr(slicer, "infinite", {}).get(side, -math.inf) > cutoff:
+            return Limit(inner.point, side * math.inf)
+        if not found.value >= cutoff:
+            limit, inner = _close_in(peak, slicer, inner, found, cutoff)
+            if limit:
+                return limit
+            reach /= 4
+            continue
+        advance = side * (found.place - inner.place)
+        if not advance > 1e-10 * abs(found.place - origin.place) + 1e-7 * reach:
+            if found.settled or reach < 1e-6 * first:
+                return Limit(found.point, _tidied(found.place, origin.place))
+            reach /= 8
+            continue
+        level = level + 1 if found.value > inner.value - 1e-6 * drop else 0
+        # The next step is twice as long in the coordinates, however the function stretches them.
+        stride = abs(slicer.gradient(found.point) @ (found.point - inner.point))
+        stride = min(stride, 10 * advance) if stride > 0 else advance
+        gone = (
+            np.log1p(abs(found.point) / (1 + abs(start))).max(),
+            (abs(found.point) - abs(start))[_logarithmic(peak)].max(initial=0),
+        )
+        far = max(gone) > _FAR or abs(found.place - origin.place) > 1e9 * first
+        if far and stride > 0.9 * advance and (level >= 2 or gone[1] > 300):
+            return Limit(found.point, side * math.inf if math.isinf(end) else end)
+        inner, reach = found, 2 * stride
+    raise ConvergenceError("The profile could not be followed to its limit. Try method='bootstrap' or 'wald'.")
+
+
+def _logarithmic(peak: Peak) -> list[int]:
+    return [i for i, coordinate in enumerate(peak.surface.coordinates) if coordinate.logarithmic]
+
+
+def _tidied(place: float, origin: float) -> float:
+    """A function that has all but reached 0, and can go no further, has the limit 0."""
+    return 0.0 if abs(place) < 1e-7 * abs(origin) else place
+
+
+def _close_in(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: float) -> tuple[Limit | None, Slice]:
+    """The crossing between a slice above the cutoff and one below.
+
+    A climb from afar can end low for want of a good start. If that turns out to have happened there is
+    no crossing here, and the march goes on from the returned slice.
+    """
+    span, latest = abs(outer.place - inner.place), outer
+    for attempt in range(_MOST_STEPS):
+        gap = outer.place - inner.place
+        if not abs(gap) > (1.5 if slicer.whole else max(_CLOSE * span, 4 * np.spacing(abs(inner.place)))):
+            break
+        share = (latest.place - inner.place + (cutoff - latest.value) / (latest.slope or math.nan)) / gap
+        if not 0 < share < 1 or attempt % 4 == 3:
+            share = 0.5
+        place = inner.place + share * gap
+        if slicer.whole:
+            place = float(np.clip(round(place), min(inner.place, outer.place) + 1, max(inner.place, outer.place) - 1))
+        near = latest if latest.settled and latest.value > 2 * cutoff - peak.top else inner
+        latest = slicer(place, near, max(abs(place - near.place), 0.02 * abs(gap), 1e-3 * span))
+        check_height(peak, latest)
+        if latest.settled and abs(latest.value - cutoff) < 1e-5 and latest.slope and not slicer.whole:
+            return Limit(latest.point, latest.place + (cutoff - latest.value) / latest.slope), inner
+        if latest.value >= cutoff:
+            inner = latest
+        else:
+            outer = latest
+    if not slicer.whole:
+        again = slicer(outer.place + (outer.place - inner.place), inner, 1e-3 * span or 1.0)
+        if again.value > cutoff + 1e-4 and (again.place - outer.place) * (outer.place - inner.place) > 0:
+            return None, again
+    return Limit(inner.point, inner.place), inner

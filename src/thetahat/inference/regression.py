@@ -1,0 +1,81 @@
+"""A regression's law at given covariates, and what the rows say of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy
+
+from thetahat.engines.table import Floats
+from thetahat.errors import DataError
+from thetahat.estimate.result import Result
+from thetahat.families.family import Family, Params
+from thetahat.inference import quantities
+from thetahat.inference.quantities import Quantity
+from thetahat.likelihood.regression.task import Predictor, RegressionTask
+from thetahat.likelihood.windows import Window
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Some rows, with all that sets their laws but the estimates."""
+
+    family: Family
+    predictors: tuple[Predictor, ...]
+    known: Mapping[str, Floats]
+    single: bool = False
+    """Whether there is one row, whose parameters are wanted as numbers."""
+
+    def law(self, params: Params) -> Params:
+        """The family's own parameters on these rows, given a regression's."""
+        by_row = {p.parameter: p.link.value(p.linear(params)) for p in self.predictors} | dict(self.known)
+        by_row = {name: values[0] for name, values in by_row.items()} if self.single else by_row
+        return {name: by_row[name] if name in by_row else np.float64(params[name]) for name in self.family.names}
+
+    def _as_one_law(self, result: Result) -> Result:
+        """A stand-in for a plain fit, against which a request is checked and phrased."""
+        return replace(result, params=dict.fromkeys(self.family.names, np.nan), limit=None)
+
+    def _through(self, inner: Quantity, label: str) -> Quantity:
+        return Quantity(label, lambda params: inner.of_params(self.law(params)), inner.low, inner.high)
+
+    def feature(self, result: Result, kind: str, at: Any) -> Quantity:
+        inner, count = quantities.feature(self._as_one_law(result), kind, at), len(self.predictors[0].design)
+        if count > 1 and np.shape(inner.at)[-1:] not in ((), (1,), (count,)):
+            raise DataError(f"With {count} rows of covariates, {kind} takes one number, or one for each row.")
+        return self._through(inner, kind if kind == "mean" or np.ndim(at) else f"{kind}({inner.at:.10g})")
+
+    def function(self, result: Result, function: Callable[..., Any]) -> Quantity:
+        inner = quantities.function_of(self._as_one_law(result), function)
+        return self._through(inner, inner.label)
+
+
+def laws_of(task: RegressionTask, params: Params) -> Params:
+    """The family's own parameters on the rows that were fitted."""
+    return Covariates(task.family, task.predictors, task.sample.known).law(params)
+
+
+@np.errstate(all="ignore")
+def quantile_residuals(task: RegressionTask, params: Params, rng: np.random.Generator) -> Floats:
+    family, sample, laws = task.family, task.sample, laws_of(task, params)
+    lower, upper = sample.lower, sample.upper
+    if family.discrete:
+        lower, upper = np.floor(lower) - (lower == upper), np.floor(upper)
+    elif family.period is not None:
+        # The fitted law's own turn, which is where its tails are measured.
+        lower = upper = (start := family.law(laws).support()[0]) + (lower - start) % family.period
+    low, high = (
+        np.float64(default) if end is None else np.floor(end) if family.discrete else np.float64(1) * end
+        for end, default in zip(sample.window, (-np.inf, np.inf), strict=True)
+    )
+    share = rng.random(len(sample))
+
+    def log_mass(a: Any, b: Any) -> Any:
+        return Window(family, laws, a, b).log_mass
+
+    # Both tails are kept in logs, so that a gross outlier still gets a finite residual.
+    own, seen = log_mass(lower, upper), log_mass(low, high)
+    below = np.logaddexp(log_mass(low, lower), own + np.log(share)) - seen
+    above = np.logaddexp(log_mass(upper, high), own + np.log1p(-share)) - seen
+    return np.asarray(np.where(below < above, 1.0, -1.0) * scipy.special.ndtri_exp(np.minimum(below, above)))

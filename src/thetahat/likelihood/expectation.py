@@ -1,0 +1,243 @@
+"""Expectations under a family, as weighted sums over a stand-in sample.
+
+Its rows are everything that could be observed, at the nodes of a quadrature rule where that is a
+continuum, and its weights are their expected counts. So whatever can be summed over data can be
+averaged over a law by the same code, censoring and truncation included.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thetahat.data.sample import Sample
+from thetahat.engines.table import Floats, Indices
+from thetahat.errors import ConvergenceError, DataError
+from thetahat.families.family import Family, Params
+from thetahat.likelihood.model import Model
+from thetahat.likelihood.scheme import Scheme
+from thetahat.likelihood.surface import Point
+from thetahat.likelihood.windows import Window
+
+MOST_ROWS = 30_000_000
+_CHUNK = 100_000
+_ACCURACY = 1e-9
+# Short of full accuracy, a result is still used if it is this good; otherwise the integral diverges.
+_TOLERABLE = 1e-4
+_MOST_HALVINGS = 7
+# Whole numbers are listed one by one for this far, and then in blocks that grow by 1 part in as many.
+_LISTED = 5_000
+
+
+class Designs(NamedTuple):
+    """Each distinct way of being observed: a row that has it, its two cutoffs, and its expected count."""
+
+    rows: Indices
+    left: Floats
+    right: Floats
+    counts: Floats
+
+
+def plain_scheme(family: Family, count: float = 1.0) -> Scheme:
+    """The scheme of `count` values that are observed exactly."""
+    value = np.zeros(1)
+    return Scheme.of(family, Sample(value, value, np.array([float(count)])))
+
+
+def _require_room(rows: float) -> None:
+    if rows > MOST_ROWS:
+        raise DataError(
+            f"An expectation over so many different censoring times and windows needs over {MOST_ROWS:,} "
+            "terms. Use the observed information or the bootstrap."
+        )
+
+
+def _designs(scheme: Scheme) -> Designs:
+    weights = scheme.weights if scheme.by_row else np.array([scheme.weights.sum()])
+    sides = scheme.left, scheme.right
+    if scheme.by_row and all(side.certain.all() for side in sides):
+        return Designs(np.arange(len(weights)), *(side.times[side.first] for side in sides), weights)  # type: ignore[call-arg]
+    _require_room(len(weights) * len(scheme.left.times) * len(scheme.right.times))
+    left, right = (side.chances(scheme.by_row) for side in sides)
+    chances = left[:, :, None] * right[:, None, :]
+    rows, i, j = np.nonzero(chances > 1e-17)
+    below = scheme.left.times[i]
+    return Designs(rows, below, np.maximum(below, scheme.right.times[j]), weights[rows] * chances[rows, i, j])
+
+
+def _tanh_sinh(halvings: int) -> tuple[Floats, Floats, Floats]:
+    """The log nodes, their log complements and the weights of a rule on (0, 1) (Takahasi and Mori 1974)."""
+    step = 0.25 / 2**halvings
+    t = np.arange(-3.75, 3.75 + step / 2, step)
+    logp, logq = -np.logaddexp(0, -np.pi * np.sinh(t)), -np.logaddexp(0, np.pi * np.sinh(t))
+    return logp, logq, step * np.pi * np.cosh(t) * np.exp(logp + logq)
+
+
+def _whole_blocks(inside: Window) -> tuple[Floats, Floats]:
+    """For each design, the ends of blocks of whole numbers that hold all but 1e-19 of the probability."""
+    first, last = inside.quantile(-45.0, -np.exp(-45.0)), inside.quantile(-np.exp(-45.0), -45.0)
+    span = float(np.clip(np.nanmax(np.where(inside.log_mass > -np.inf, last - first, 0.0)), 0.0, 1e300)) + 1
+    steps = np.arange(min(span, _LISTED) + 1)
+    if span > _LISTED:
+        far = np.geomspace(_LISTED, span, int(_LISTED * np.log(span / _LISTED)) + 2)
+        steps = np.unique(np.concatenate((steps, np.ceil(far))))
+    return first - 1 + steps[:-1], np.minimum(first - 1 + steps[1:], last)
+
+
+def _outcomes(
+    family: Family, params: Params, scheme: Scheme, designs: Designs, halvings: int
+) -> Iterator[tuple[Any, Any, Any]]:
+    """Lower ends, upper ends and probabilities, with a line for each design."""
+    rows = designs.rows[:, None]
+    params = {name: value[rows] if np.ndim(value) else np.float64(value) for name, value in params.items()}
+    low, high = scheme.low[rows], scheme.high[rows]
+    log_seen = Window(family, params, low, high).log_mass
+
+    def chance(lower: Any, upper: Any) -> Any:
+        return np.exp(Window(family, params, lower, upper).log_mass - log_seen)
+
+    if scheme.edges is not None:
+        lower, upper = np.maximum(scheme.edges[:-1], low), np.minimum(scheme.edges[1:], high)
+        yield lower, upper, chance(lower, upper)
+        return
+    left, right = np.clip(designs.left[:, None], low, high), np.clip(designs.right[:, None], low, high)
+    if scheme.is_censored:
+        yield low, left, chance(low, left)
+        yield right, high, chance(right, high)
+    if family.discrete:
+        lower, upper = _whole_blocks(Window(family, params, left, right))
+        values = np.ceil((lower + upper + 1) / 2)
+        by_mass = np.exp(family.logpdf(values, **params) - log_seen) * (lower >= np.floor(left)) * (upper <= right)
+        single = upper - lower == 1
+        yield values, values, np.where(single, by_mass, 0.0 if (upper - lower <= 1).all() else chance(lower, upper))
+        return
+    cuts = [left, *([np.clip(params[family.kinks], left, right)] if family.kinks in params else []), right]
+    logp, logq, weights = _tanh_sinh(halvings)
+    for lower, upper in pairwise(cuts):
+        inside = Window(family, params, lower, upper)
+        values = inside.quantile(logp, logq)
+        yield values, values, weights * np.exp(inside.log_mass - log_seen)
+
+
+def stand_ins(family: Family, params: Params, scheme: Scheme, halvings: int = 1) -> Iterator[Sample]:
+    """The stand-in sample of a law, in parts of bounded size. Each halving doubles the nodes."""
+    designs, done, size = _designs(scheme), 0, 16
+    while done < len(designs.rows):
+        part = Designs(*(column[done : done + size] for column in designs))
+        with np.errstate(all="ignore"):
+            outcomes = [np.broadcast_arrays(*o) for o in _outcomes(family, params, scheme, part, halvings)]
+        lower, upper, chances = (np.concatenate(columns, axis=1) for columns in zip(*outcomes, strict=True))
+        _require_room(len(designs.rows) * chances.shape[1])
+        kept = np.nonzero(chances > 1e-300)
+        lines = kept[0]
+        yield scheme.rows_like(part.rows[lines], lower[kept], upper[kept], part.counts[lines] * chances[kept])
+        done, size = done + size, max(_CHUNK // chances.shape[1], 1)
+
+
+def expected(
+    total: Callable[[Sample], tuple[Any, Any]], family: Family, params: Params, scheme: Scheme | None = None
+) -> Floats:
+    """The expectation of a sum over rows, with the nodes doubled until it has settled to about 1e-9.
+
+    `total` takes a sample and returns its weighted sums, and for each a size to judge its error by.
+    """
+    scheme, last, error = scheme or plain_scheme(family), np.nan, np.inf
+    for halvings in range(_MOST_HALVINGS + 1):
+        with np.errstate(all="ignore"):
+            sums, sizes = np.sum([total(part) for part in stand_ins(family, params, scheme, halvings)], axis=0)
+            error = np.max(np.where(sums == last, 0.0, abs(sums - last) / sizes), initial=0.0)
+        if family.discrete or scheme.edges is not None:
+            error = 0.0
+        if error < _ACCURACY or not np.isfinite(sums).all():
+            break
+        last = sums
+    if not (error < _TOLERABLE and np.isfinite(sums).all()):
+        raise ConvergenceError(f"An expectation under {family.name} is not finite at these parameters.")
+    return np.asarray(sums)
+
+
+def mean_of(function: Callable[[Floats], Any], family: Family, params: Params) -> Floats:
+    """The mean of a function of one value. Its result may have leading axes, with the values last.
+
+    >>> from thetahat.families.registry import as_family
+    >>> round(float(mean_of(np.square, as_family("exponential"), {"rate": 0.5})), 9)
+    8.0
+    """
+
+    def total(sample: Sample) -> tuple[Any, Any]:
+        values = function(sample.lower)
+        return values @ sample.weights, abs(values) @ sample.weights
+
+    return expected(total, family, params)
+
+
+def group_jets(model: Model, point: Point, sample: Sample) -> Floats:
+    """The value, gradient and Hessian of each group of another sample, in the model's own coordinates."""
+    # The extent anchors the coordinates of thresholds, so it has to stay the model's.
+    task = replace(model.task, sample=replace(sample, _extent=model.sample.extent))
+    jets: Floats = Model(task, model.standard, plain=model._plain).objective(point)
+    return jets
+
+
+def row_jets(model: Model, point: Point, sample: Sample) -> tuple[Floats, Floats]:
+    """Each row's gradient and Hessian, without its weight. The rows run along the last axis."""
+    size, count = len(point), len(sample)
+    jets = group_jets(model, point, replace(sample, weights=None, offsets=np.arange(count + 1)))
+    return jets[1 : 1 + size], jets[1 + size :].reshape(size, size, count)
+
+
+class Moments(NamedTuple):
+    """Expected sums over rows of products of the log-likelihood's derivatives, in a model's coordinates."""
+
+    score: Floats
+    information: Floats
+    """E[l_r l_s]."""
+    mixed: Floats | None
+    """E[l_rs l_t]."""
+    cubic: Floats | None
+    """E[l_r l_s l_t]."""
+
+
+def moments(model: Model, point: Point, truth: Params | None = None, *, third: bool = False) -> Moments:
+    """The moments at a point, for rows observed as the model's were, from the law at `truth` or at the point."""
+    family, size = model.task.family, len(point)
+    with np.errstate(all="ignore"):
+        law, params = (family, truth) if truth else law_at(model, point)
+
+    def total(sample: Sample) -> tuple[Any, Any]:
+        scores, hessians = row_jets(model, point, sample)
+        assert sample.weights is not None
+        # So far out that a formula overflows, a row weighs nothing.
+        lost = ~np.isfinite(scores.sum(0) + hessians.sum((0, 1))) & (sample.weights < 1e-14 * model.rows)
+        scores, hessians = np.where(lost, 0.0, scores), np.where(lost, 0.0, hessians)
+
+        def sums(s: Floats, h: Floats) -> Floats:
+            weighted = s * sample.weights
+            found = [weighted.sum(1), s @ weighted.T]
+            if third:
+                found += [h @ weighted.T, (s[:, None] * s) @ weighted.T]
+            return np.concatenate([part.ravel() for part in found])
+
+        return sums(scores, hessians), sums(abs(scores), abs(hessians))
+
+    flat = expected(total, law, params, Scheme.of(family, model.sample))
+    score, information, rest = np.split(flat, [size, size + size * size])
+    mixed, cubic = rest.reshape(2, size, size, size) if third else (None, None)
+    return Moments(score, information.reshape(size, size), mixed, cubic)
+
+
+def law_at(model: Model, point: Point) -> tuple[Family, Params]:
+    """The law at a point, in the user's units. It is of the working family, in which a limit is finite."""
+    family, chart = model.task.family, model.chart
+    if chart.solved is family:
+        return family, model.params(point)
+    values = chart.to_values.batch(*point, *model.constants.flat())
+    known = {
+        p.name: model.standard.from_user(p.units, column)
+        for p in family.parameters
+        if (column := model.sample.known.get(p.name)) is not None
+    }
+    solved = chart.solved_params(values, model.constants, {}) | known
+    return chart.solved, {p.name: model.standard.to_user(p.units, solved[p.name]) for p in chart.solved.parameters}
