@@ -50,7 +50,9 @@ def time_limit(seconds):
 def on_spike(law, params, x):
     """Whether the density is unbounded at an end or at `loc`, and a value has all but reached that place."""
     frozen, x = law(*params), np.sort(x)
-    for place in (*frozen.support(), params[-2]):
+    # SciPy does not report every support that moves, such as pearson3's.
+    ends = adapt(law).ends(**dict(zip(adapt(law).names, np.array(params), strict=True)))
+    for place in (ends.low, ends.high, params[-2]):
         first, second = x[np.argsort(abs(x - place))[:2]]
         step = second - first
         near, far = frozen.logpdf(place + step * np.array([1e-5, 1e-3]))
@@ -61,9 +63,7 @@ def on_spike(law, params, x):
 
 def is_valid(law, params):
     """SciPy's fit may give a fraction for a shape that must be whole."""
-    return all(
-        not p.domain.whole or v == round(v) for p, v in zip(adapt(law).parameters, params, strict=True)
-    )
+    return all(not p.domain.whole or v == round(v) for p, v in zip(adapt(law).parameters, params, strict=True))
 
 
 def their_fit(law, x):

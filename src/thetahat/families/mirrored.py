@@ -13,7 +13,7 @@ from thetahat.errors import DataError
 from thetahat.families.domains import Interval, Units
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import on_a_line, viewed
+from thetahat.families.wrapped import carried_rival, on_a_line, viewed
 
 _OPPOSITE = {"left": "right", "right": "left"}
 
@@ -42,14 +42,15 @@ class Mirrored(Family):
 
     def _limit(self, limit: Limit) -> Limit:
         law = _mirrored(limit.family)
-        return Limit(law, lambda **params: self.turn(limit.values(**law.turn(params))), limit.rival)
+        rival = carried_rival(limit, lambda data, params: (self._seen(data), self.turn(params)))
+        return Limit(law, lambda **params: self.turn(limit.values(**law.turn(params))), rival)
 
     def turn(self, params: Params) -> Params:
         """Between this family's parameters and the base's, either way."""
         return {name: -value if name in self._places else value for name, value in params.items()}
 
     def _seen(self, data: Summary) -> Summary:
-        return replace(viewed(data, -data.x, self.turn(data.known)), ended=1.0)
+        return replace(viewed(data, -data.x, self.turn(data.known)), ended=1.0, unended=None)
 
     def to_working(self, **params: Value) -> Params:
         assert isinstance(self.working, Mirrored)
@@ -107,7 +108,9 @@ class Mirrored(Family):
         return self.base.kink_information(**self.turn(params))
 
 
-_mirrored = cache(Mirrored)
+@cache
+def _mirrored(base: Family) -> Mirrored:
+    return Mirrored(base)
 
 
 def mirrored(family: Any) -> Family:

@@ -150,6 +150,8 @@ class Mixture(Blend):
         return Mixture(self.components, fixed, bounded) if fixed or bounded else self
 
     def check_fixed(self, fixed: Mapping[str, Any]) -> None:
+        for component, own in self.parts(fixed):
+            component.check_fixed(own)
         given = [fixed[name] for name in self.names[: len(self.components)] if name in fixed]
         excess = sum(given) - 1
         if np.any((abs(excess) if len(given) == len(self.components) else excess) > 1e-9):
@@ -170,7 +172,9 @@ class Mixture(Blend):
         return even_start(self, data)
 
 
-_mixture = cache(Mixture)
+@cache
+def _mixture(components: tuple[Family, ...]) -> Mixture:
+    return Mixture(components)
 
 
 def mixture(*families: Any) -> Family:

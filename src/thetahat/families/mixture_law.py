@@ -27,6 +27,7 @@ class Blend(Family):
         )
         self.parameters = (*weights, *own)
         self.support = hull(*(component.support for component in components))
+        self.assumed = numbered([], [component.assumed for component in components])
         self.shifts = all(component.shifts for component in components)
         self.scales = all(component.scales for component in components)
 

@@ -22,13 +22,9 @@ _MOST_POINTS = 240
 _SHARES = (0.5, 0.3, 0.7, 0.15, 0.85, 0.05, 0.95)
 
 
-def _unended(data: Summary) -> Any:
-    return getattr(data, "unended", None)
-
-
 def _maximise(law: Blend, data: Summary, members: Floats) -> tuple[list[Lane], list[Params]]:
     """Weights and components for rows that belong to each component in these shares."""
-    weights, parts, unended = [], [], _unended(data)
+    weights, parts, unended = [], [], data.unended
     for i, ((component, known), share) in enumerate(zip(law.parts(data.known), members, strict=True), 1):
         x, rows = data.x, (share + 1e-30) * (1.0 if data.weights is None else data.weights)
         if not (inside := component.support.holds(x)).all() and inside.any():
@@ -43,7 +39,7 @@ def _maximise(law: Blend, data: Summary, members: Floats) -> tuple[list[Lane], l
 
 def _expect(law: Blend, data: Summary, weights: list[Lane], parts: list[Params]) -> tuple[Floats, Floats]:
     """Each row's log-likelihood, and its share in each component."""
-    logs, unended = np.empty((len(parts), len(data.x))), _unended(data)
+    logs, unended = np.empty((len(parts), len(data.x))), data.unended
     for log, component, weight, own in zip(logs, law.components, weights, parts, strict=True):
         by_row = {name: data.by_row(value) for name, value in own.items()}
         log[:] = wide_logpdf(component, law.support, data.x, by_row)
@@ -133,7 +129,7 @@ def promising_starts(law: Blend, data: Summary) -> Iterator[Params]:
         known=data.known,
         complete=data.complete,
     )
-    if (unended := _unended(data)) is not None:
+    if (unended := data.unended) is not None:
         batch = replace(batch, unended=np.tile(unended, count))
     members = 1.0 * (splits.ravel() == np.arange(len(law.components))[:, None])
     params, heights, rows = _improved(law, batch, members, 8)

@@ -1,6 +1,7 @@
 """A family with a threshold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from thetahat.families.mirrored import mirrored
 from thetahat.families.registry import FAMILIES
 from thetahat.families.summary import Summary
 from thetahat.families.wrapped import (
+    carried_rival,
     guess,
     is_endless,
     moved_ends,
@@ -23,6 +25,7 @@ from thetahat.families.wrapped import (
     traced_ends,
     typical_values,
     viewed,
+    widened,
     without,
 )
 
@@ -37,26 +40,30 @@ _FAR_LIMITS: dict[str, tuple[str, dict[str, float | str]]] = {
     "birnbaum_saunders": ("normal", {"shape": 0.0, "scale": inf}),
     "nakagami": ("normal", {"m": inf, "omega": inf}),
     "rice": ("normal", {"nu": inf, "sigma": "sigma"}),
-    "weibull": ("-gumbel", {"shape": inf, "scale": inf}),
+    "weibull": ("mirrored gumbel", {"shape": inf, "scale": inf}),
     "frechet": ("gumbel", {"shape": inf, "scale": inf}),
+    "pareto": ("shifted exponential", {"shape": inf, "scale": inf}),
     "loglogistic": ("logistic", {"shape": inf, "scale": inf}),
 }
+
+
+def family_of(recipe: str) -> Family:
+    """The family that a recipe such as "mirrored shifted gamma" names."""
+    *makers, name = recipe.split()
+    family = FAMILIES[name]
+    for maker in reversed(makers):
+        family = {"shifted": shifted, "mirrored": mirrored}[maker](family)
+    return family
 
 
 def _far_limits(base: Family) -> Iterator[Limit]:
     if base.name in _FAR_LIMITS and FAMILIES[base.name] is base:
         law, values = _FAR_LIMITS[base.name]
         yield Limit(
-            mirrored(law[1:]) if law[0] == "-" else FAMILIES[law],
+            family_of(law),
             lambda **params: {name: params.get(str(v), v) for name, v in values.items()} | {"loc": -inf},
             rival=True,
         )
-
-
-def _shifted_limit(limit: Limit) -> Limit:
-    return Limit(
-        _shifted(limit.family), lambda loc, **params: limit.values(**params) | {"loc": loc}, limit.rival
-    )
 
 
 @np.errstate(all="ignore")
@@ -97,28 +104,45 @@ class Shifted(Family):
         )
         self.spikes = not base.discrete and (base.spikes or len(base.parameters) > 1)
         self.irregularity = base.irregularity
-        self.working = base.working and (None if "loc" in base.working.names else _shifted(base.working))
+        self.assumed = base.assumed
+        if type(ends.low) is Expr and not self._open and not base.discrete:
+            self.working = _FromOrigin(self)
+        elif base.working and not base.working.shifts and "loc" not in base.working.names:
+            self.working = _shifted(base.working)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shifted, (self.base,)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:  # type: ignore[override]
-        inner = (limit for limit in self.base.limits if "loc" not in limit.family.names)
-        return (*_far_limits(self.base), *map(_shifted_limit, inner))
+        inner = (limit for limit in self.base.limits if not limit.family.shifts)
+        return (*_far_limits(self.base), *map(self._limit, inner))
+
+    def _limit(self, limit: Limit) -> Limit:
+        rival = carried_rival(limit, lambda data, own: (self._seen(data, own["loc"]), without(own, "loc")))
+        return Limit(_shifted(limit.family), lambda loc, **own: limit.values(**own) | {"loc": loc}, rival)
 
     @cached_property
     def leading(self) -> str:
         return self.base.leading
 
     def to_working(self, loc: Value, **params: Value) -> Params:
+        if isinstance(self.working, _FromOrigin):
+            return params | {"origin": loc + self.base.ends(**params).low}
         return self.base.to_working(**params) | {"loc": loc}
 
-    def from_working(self, loc: Value, **params: Value) -> Params:
-        return self.base.from_working(**params) | {"loc": loc}
+    def from_working(self, **params: Value) -> Params:
+        if isinstance(self.working, _FromOrigin):
+            inner = without(params, "origin")
+            return inner | {"loc": params["origin"] - self.base.ends(**inner).low}
+        return self.base.from_working(**without(params, "loc")) | {"loc": params["loc"]}
+
+    def check_fixed(self, fixed: Mapping[str, Any]) -> None:
+        self.base.check_fixed(without(fixed, "loc"))
 
     def ends(self, loc: Value, **params: Value) -> Interval:
-        return moved_ends(self.base.ends(**params), loc)
+        ends = moved_ends(self.base.ends(**params), loc)
+        return ends if self.discrete else widened(ends, loc)
 
     def logpdf(self, x: Value, /, loc: Value, **params: Value) -> Value:
         return self.base.logpdf(x - loc, **params)
@@ -148,7 +172,7 @@ class Shifted(Family):
             x = np.where(x > 0, x, data.by_row((data.max - loc) * 1e-3))
         return viewed(data, x, without(data.known, "loc"))
 
-    def _start_at(self, data: Summary, loc: Lane) -> Params:
+    def start_at(self, data: Summary, loc: Lane) -> Params:
         return guess(self.base, self._seen(data, loc)) | {"loc": loc}
 
     def _highest(self, data: Summary) -> Lane:
@@ -158,16 +182,16 @@ class Shifted(Family):
 
     def start(self, data: Summary) -> Params:
         if "loc" in data.known:
-            return self._start_at(data, data.known["loc"])
+            return self.start_at(data, data.known["loc"])
         highest = self._highest(data)
         if not (self._open or type(self._ends.low) is Expr):
-            return self._start_at(data, highest)
+            return self.start_at(data, highest)
         if not is_endless(self.base.support.high):
-            return self._start_at(data, (highest + data.max - self.base.support.high) / 2)
+            return self.start_at(data, (highest + data.max - self.base.support.high) / 2)
         # The shorter the lower tail beside the body, the nearer the threshold is to the data.
         body = larger(data.quantile(0.5) - data.min, 1e-3 * (data.mean() - data.min))
         tail = larger(data.quantile(0.12) - data.min, 0.1 * body)
-        return self._start_at(data, highest - where(body > 0, 1.5 * tail * (tail / body) ** 2, 1.0))
+        return self.start_at(data, highest - where(body > 0, 1.5 * tail * (tail / body) ** 2, 1.0))
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
         own = "loc" not in data.known and self._open and data.count < 15
@@ -209,7 +233,41 @@ class Shifted(Family):
         return self.base.irregular(without(params, "loc"))
 
 
-_shifted = cache(Shifted)
+class _FromOrigin(Family):
+    """For a base whose lower end moves: with `origin` for that end, covering the data is a plain bound."""
+
+    def __init__(self, law: Shifted) -> None:
+        self._law, self.name, self.spikes = law, law.name, law.spikes
+        self.parameters = (*law.base.parameters, replace(law.parameters[-1], name="origin"))
+
+    def _from_end(self, formula: Callable[..., Value], x: Value, params: Params) -> Value:
+        inner = without(params, "origin")
+        return formula(x - params["origin"] + self._law.base.ends(**inner).low, **inner)
+
+    def ends(self, **params: Value) -> Interval:
+        return replace(self._law.ends(**self._law.from_working(**params)), low=params["origin"])
+
+    def logpdf(self, x: Value, /, **params: Value) -> Value:
+        return self._from_end(self._law.base.logpdf, x, params)
+
+    def logcdf(self, x: Value, /, **params: Value) -> Value:
+        return self._from_end(self._law.base.logcdf, x, params)
+
+    def logsf(self, x: Value, /, **params: Value) -> Value:
+        return self._from_end(self._law.base.logsf, x, params)
+
+    def start(self, data: Summary) -> Params:
+        body = larger(data.quantile(0.5) - data.min, 1e-3 * (data.mean() - data.min))
+        params = self._law.start_at(data, data.min - where(body > 0, 3 * body, 1.0))
+        return without(params, "loc") | {"origin": data.min}
+
+    def degenerate(self, data: Summary, params: Params) -> str | None:
+        return self._law.degenerate(data, self._law.from_working(**params))
+
+
+@cache
+def _shifted(base: Family) -> Shifted:
+    return Shifted(base)
 
 
 def shifted(family: Any) -> Family:

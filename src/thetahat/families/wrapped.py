@@ -1,6 +1,6 @@
 """What families built from other families share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -13,7 +13,7 @@ from thetahat.calculus.primitive import primitive
 from thetahat.calculus.special import log1mexp
 from thetahat.errors import DataError
 from thetahat.families.domains import Interval
-from thetahat.families.family import Family, Params
+from thetahat.families.family import Family, Limit, Params
 from thetahat.families.registry import as_family
 from thetahat.families.summary import Summary
 
@@ -59,6 +59,23 @@ def moved_ends(ends: Interval, loc: Value, scale: Value = 1.0) -> Interval:
     """The support of `loc + scale * x`. An infinite end stays a plain number."""
     low, high = (end if is_endless(end) else loc + scale * end for end in (ends.low, ends.high))
     return replace(ends, low=low, high=high)
+
+
+def widened(ends: Interval, loc: Value) -> Interval:
+    """Closed ends moved out by the rounding in their sum with `loc`, so that a value on one stays inside."""
+
+    def moved(end: Value, closed: bool, sign: int) -> Value:
+        if not closed or type(end) is Expr or type(loc) is Expr:
+            return end
+        return np.where((end == loc) | np.isinf(end), end, end + sign * 4 * np.spacing(abs(end) + abs(loc)))[()]
+
+    return replace(ends, low=moved(ends.low, ends.has_low, -1), high=moved(ends.high, ends.has_high, 1))
+
+
+def carried_rival(limit: Limit, convert: Callable[[Summary, Params], tuple[Summary, Params]]) -> Any:
+    """A limit's `rival` for an outer family. `convert` gives the inner family's view."""
+    rival = limit.rival
+    return (lambda data, params: rival(*convert(data, params))) if callable(rival) else rival
 
 
 def typical_values(family: Family, size: float) -> Params:
@@ -141,7 +158,7 @@ def blended_tail(weights: Sequence[Value], logs: Sequence[Value], others: Sequen
 
 def condensed(data: Summary, most: int) -> Summary:
     """One sample as about `most` weighted values in rising order, which lie closest in the tails."""
-    unended = getattr(data, "unended", None)
+    unended = data.unended
     kinds = [np.ones(len(data.x), bool)] if unended is None else [~unended, unended]
     columns = []
     for flag, rows in enumerate(kinds):

@@ -1,6 +1,6 @@
 """Counts with extra zeros."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
@@ -31,7 +31,7 @@ from thetahat.families.wrapped import (
 
 def _inflated_limit(limit: Limit) -> Limit:
     return Limit(
-        _inflated(limit.family), lambda zero, **params: limit.values(**params) | {"zero": zero}, limit.rival
+        _inflated(limit.family), lambda zero, **params: limit.values(**params) | {"zero": zero}, bool(limit.rival)
     )
 
 
@@ -46,7 +46,7 @@ class ZeroInflated(Family):
         self.support = hull(base.support, Interval(0.0, 0.0))
         self.working = base.working and _inflated(base.working)
         self.limits = tuple(map(_inflated_limit, base.limits))
-        self.may_doubt = base.may_doubt
+        self.may_doubt, self.assumed = base.may_doubt, base.assumed
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _inflated, (self.base,)
@@ -60,6 +60,9 @@ class ZeroInflated(Family):
 
     def from_working(self, zero: Value, **params: Value) -> Params:
         return self.base.from_working(**params) | {"zero": zero}
+
+    def check_fixed(self, fixed: Mapping[str, Any]) -> None:
+        self.base.check_fixed(without(fixed, "zero"))
 
     def ends(self, zero: Value, **params: Value) -> Interval:
         ends = self.base.ends(**params)
@@ -77,8 +80,7 @@ class ZeroInflated(Family):
 
     def _tail(self, x: Value, zero: Value, params: Params, upper: bool) -> Value:
         near, far = (
-            np.log1p(-zero) + wide_logtail(self.base, self.support, x, params, side)
-            for side in (upper, not upper)
+            np.log1p(-zero) + wide_logtail(self.base, self.support, x, params, side) for side in (upper, not upper)
         )
         own = wide_logtail(self.base, self.support, x, params, upper)
         with_zero = np.where(far < -1, log1mexp(far), log_blend((zero, 1 - zero), (0.0, own)))
@@ -129,7 +131,9 @@ class ZeroInflated(Family):
             yield params | {"zero": 0.9 * share}
 
 
-_inflated = cache(ZeroInflated)
+@cache
+def _inflated(base: Family) -> ZeroInflated:
+    return ZeroInflated(base)
 
 
 def zero_inflated(family: Any) -> Family:

@@ -17,6 +17,7 @@ from thetahat.calculus.primitive import Opaque, Order
 # in the slope and 1e-10 in the curvature.
 _STEP = 2.0**-9
 _MOST_ROUNDS = 14
+_MULTIPLES = np.array([-2.0, -1.0, 1.0, 2.0])
 
 
 class _Line(NamedTuple):
@@ -29,8 +30,8 @@ class _Line(NamedTuple):
 
 
 class _Differences:
-    def __init__(self, function: Callable[..., Any], args: Sequence[Any]) -> None:
-        self.function, self.args = function, args
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any], stacks: bool) -> None:
+        self.function, self.args, self.stacks = function, args, stacks
         self.along = cache(self._along)
 
     def _at(self, moves: dict[int, Any]) -> Any:
@@ -42,9 +43,12 @@ class _Differences:
         return self._at({})
 
     def _line(self, steps: dict[int, Any]) -> _Line:
-        far_left, left, right, far_right = (
-            self._at({i: k * step for i, step in steps.items()}) - self.value for k in (-2, -1, 1, 2)
-        )
+        if self.stacks:
+            multiples = _MULTIPLES.reshape(4, *[1] * self.value.ndim)
+            values = self._at({i: multiples * step for i, step in steps.items()})
+        else:
+            values = [self._at({i: k * step for i, step in steps.items()}) for k in _MULTIPLES]
+        far_left, left, right, far_right = values - self.value
         odd, even = right - left, right + left
         third, fourth = (far_right - far_left) / 2 - odd, far_right + far_left - 4 * even
         return _Line(odd / 2 - third / 6, even - fourth / 12, third, fourth)
@@ -95,11 +99,11 @@ class _Differences:
         return (4 * both.second - line.second - other.second) / (2 * step * other_step)
 
     def beside(self, i: int, move: Any) -> "_Differences":
-        return _Differences(self.function, [arg + move if k == i else arg for k, arg in enumerate(self.args)])
+        args = [arg + move if k == i else arg for k, arg in enumerate(self.args)]
+        return _Differences(self.function, args, self.stacks)
 
 
-def _derivatives(function: Callable[..., Any], orders: Sequence[Order], args: Sequence[Any]) -> list[Any]:
-    here = _Differences(function, [np.asarray(arg, dtype=float)[()] for arg in args])
+def _derivatives(here: _Differences, orders: Sequence[Order]) -> list[Any]:
     results = [here.derivative(order) for order in orders]
     for i in {i for order in orders for i, count in enumerate(order) if count}:
         stuck = np.isfinite(here.value) & ~np.isfinite(here.along(i)[1].second)
@@ -117,16 +121,18 @@ def _derivatives(function: Callable[..., Any], orders: Sequence[Order], args: Se
     return results
 
 
-def numerical(function: Callable[..., Any]) -> Callable[..., Value]:
+def numerical(function: Callable[..., Any], *, stacks: bool = False) -> Callable[..., Value]:
     """A traceable form of `function(*args)`, which works element by element on floats and arrays.
 
     An argument that is one number stays one number in every call, so the function may branch on it.
+    With `stacks`, all its arguments must broadcast, and several points then go in one call.
     Outside its domain the function should give NaN or an infinity.
     """
 
     @np.errstate(all="ignore")
     def differences(orders: Sequence[Order], *args: Any) -> list[Any]:
-        return _derivatives(function, orders, args)
+        numbers = [np.asarray(arg, dtype=float)[()] for arg in args]
+        return _derivatives(_Differences(function, numbers, stacks), orders)
 
     @cache
     def with_arguments(count: int) -> Opaque:

@@ -14,11 +14,11 @@ from thetahat.families.domains import Interval, Parameter, Units, integer, posit
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.scipy_laws.limits import limits_of
 from thetahat.families.scipy_laws.standard import End, StandardLaw
-from thetahat.families.scipy_laws.starts import ranked_starts
-from thetahat.families.scipy_laws.twins import DOMAINS, KINKED, SAME_FORMULAS, TWINS, family_of
-from thetahat.families.shifted import closes_on_a_value
+from thetahat.families.scipy_laws.starts import ranked_starts, starts_between_values
+from thetahat.families.scipy_laws.twins import DOMAINS, KINKED, SAME_FORMULAS, TWINS
+from thetahat.families.shifted import closes_on_a_value, family_of
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import is_endless, moved_ends, viewed
+from thetahat.families.wrapped import is_endless, moved_ends, viewed, widened
 
 _FINITE = (End.STEP, End.OPEN)
 
@@ -50,9 +50,7 @@ class ScipyLaw(Family):
             self.assumed = {"scale": 1.0}
             return Parameter("loc", real), Parameter("scale", positive)
         threshold = set(self.standard.kinds) == {End.OPEN, End.ENDLESS}
-        return Parameter("loc", real, Units.LOCATION, threshold=threshold), Parameter(
-            "scale", positive, Units.SCALE
-        )
+        return Parameter("loc", real, Units.LOCATION, threshold=threshold), Parameter("scale", positive, Units.SCALE)
 
     def _follow(self, ours: Family) -> None:
         """Take the twin as the working family, and with it what it declares about whole shapes."""
@@ -108,8 +106,10 @@ class ScipyLaw(Family):
 
     def ends(self, **params: Value) -> Interval:
         if self._twin and self._ours:
-            return self._ours.ends(**self._twin.ours(params))
-        return moved_ends(self.standard.ends(*self.shapes(params)), params["loc"], params.get("scale", 1.0))
+            ends = self._ours.ends(**self._twin.ours(params))
+        else:
+            ends = moved_ends(self.standard.ends(*self.shapes(params)), params["loc"], params.get("scale", 1.0))
+        return ends if self.discrete else widened(ends, params["loc"])
 
     def logpdf(self, x: Value, /, **params: Value) -> Value:
         if self._twin and self._ours:
@@ -120,7 +120,7 @@ class ScipyLaw(Family):
         for end, sign in ((ends.low, 1), (ends.high, -1)):
             # A value on an end may be a rounding error beyond it.
             if not is_endless(end):
-                inside = np.where(sign * (z - end) < -1e-10 * (1 + abs(z)), -np.inf, inside)
+                inside = np.where(sign * (z - end) < -1e-10 * (1 + abs(z) + 1e-4 * abs(x / scale)), -np.inf, inside)
         return inside
 
     def _tail(self, upper: bool, x: Value, params: Params) -> Value:
@@ -173,7 +173,8 @@ class ScipyLaw(Family):
         return {name: np.array([guess[name] for guess in each]) for name in self.names}
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
-        return any(name not in data.known for name in self.standard.names)
+        shaped = any(name not in data.known for name in self.standard.names)
+        return shaped or self.standard.has_hole
 
     def restarts(self, data: Summary) -> Iterator[Params]:
         free = [name for name in self.standard.names if name not in data.known]
@@ -186,6 +187,8 @@ class ScipyLaw(Family):
                 if differs and len(chosen) < 2 + len(free):
                     chosen.append(guess)
         yield from chosen[1:]
+        if self.standard.has_hole and "loc" not in data.known:
+            yield from starts_between_values(self.standard, data)
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
         ends, placed = self.ends(**params), not {"loc", "scale"} <= data.known.keys()
@@ -193,12 +196,7 @@ class ScipyLaw(Family):
             self.standard.kinds, (ends.low, ends.high), (1, -1), ("smallest", "largest"), strict=True
         ):
             moves = placed and not (end == data.known.get("loc"))
-            if (
-                moves
-                and kind is not End.STEP
-                and np.isfinite(end)
-                and closes_on_a_value(sign * data.x, sign * end)
-            ):
+            if moves and kind is not End.STEP and np.isfinite(end) and closes_on_a_value(sign * data.x, sign * end):
                 return f"the support closes on the {word} value"
         x = np.unique(data.x)
         nearest = np.minimum(np.diff(x, prepend=-np.inf), np.diff(x, append=np.inf))

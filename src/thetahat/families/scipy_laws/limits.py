@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from thetahat.families.family import Limit, Params
-from thetahat.families.scipy_laws.twins import Twin, family_of
+from thetahat.families.scipy_laws.twins import Twin
+from thetahat.families.shifted import family_of
+from thetahat.families.wrapped import carried_rival
 
 inf = np.inf
 
@@ -45,19 +47,16 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
         ),
     ],
     "burr": [("shifted frechet", lambda shape, scale, loc: {"c": shape, "d": inf, "loc": loc, "scale": 0.0})],
-    "mielke": [
-        ("shifted frechet", lambda shape, scale, loc: {"k": inf, "s": shape, "loc": loc, "scale": 0.0})
-    ],
+    "mielke": [("shifted frechet", lambda shape, scale, loc: {"k": inf, "s": shape, "loc": loc, "scale": 0.0})],
     "loggamma": [_normal(c=inf, loc=-inf, scale=inf), _exponential("mirrored shifted", c=0.0, scale=0.0)],
     "genlogistic": [
         ("gumbel", lambda loc, scale: {"c": inf, "loc": -inf, "scale": scale}),
         _exponential("mirrored shifted", c=0.0, scale=0.0),
     ],
-    "gennorm": [
-        ("uniform", lambda low, high: {"beta": inf, "loc": (low + high) / 2, "scale": (high - low) / 2})
-    ],
+    "gennorm": [("uniform", lambda low, high: {"beta": inf, "loc": (low + high) / 2, "scale": (high - low) / 2})],
     "halfgennorm": [_uniform(beta=inf)],
     "bradford": [_uniform(c=0.0)],
+    "wrapcauchy": [("uniform", lambda low, high: {"c": 0.0, "loc": low, "scale": (high - low) / (2 * np.pi)})],
     "truncexpon": [_uniform(b=0.0, scale=inf)],
     "powerlaw": [_exponential("mirrored shifted", a=inf, loc=-inf, scale=inf)],
     "powernorm": [("mirrored gumbel", lambda loc, scale: {"c": inf, "loc": inf, "scale": inf})],
@@ -83,7 +82,8 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
 
 
 def _converted(twin: Twin, limit: Limit) -> Limit:
-    return Limit(limit.family, lambda **params: twin.theirs(limit.values(**params)), limit.rival)
+    rival = carried_rival(limit, lambda data, params: (data, twin.ours(params)))
+    return Limit(limit.family, lambda **params: twin.theirs(limit.values(**params)), rival)
 
 
 def limits_of(name: str, twin: Twin | None) -> Iterator[Limit]:

@@ -60,10 +60,11 @@ class StandardLaw:
             Parameter(p.name, domains[p.name]) if self.is_stock and p.name in domains else p for p in declared
         )
         self._moves = self._defines("_get_support")
-        self._end = [numerical(partial(self.end_at, side)) for side in (0, 1)]
-        self._logpdf = numerical(self.logpdf_at)
-        self._logpdf_by_log = numerical(lambda log, *shapes: self.logpdf_at(np.exp(log), *shapes))
-        self._tails = [numerical(partial(self._tail_at, upper)) for upper in (False, True)]
+        traced = partial(numerical, stacks=True)
+        self._end = [traced(partial(self.end_at, side)) for side in (0, 1)]
+        self._logpdf = traced(self.logpdf_at)
+        self._logpdf_by_log = traced(lambda log, *shapes: self.logpdf_at(np.exp(log), *shapes))
+        self._tails = [traced(partial(self._tail_at, upper)) for upper in (False, True)]
 
     def _defines(self, method: str) -> bool:
         base = scipy.stats.rv_discrete if self.discrete else scipy.stats.rv_continuous
@@ -77,8 +78,8 @@ class StandardLaw:
 
     def call(self, method: Callable[..., Any], values: Any, shapes: Any, wanted: Any = True) -> Any:
         """`method(values, *shapes)` where the shapes are valid and `wanted` holds, and NaN elsewhere."""
-        args = np.broadcast_arrays(*(np.asarray(arg, dtype=float) for arg in (values, *shapes)))
-        size, args = args[0].shape, [arg.ravel() for arg in args]
+        size = np.broadcast(values, *shapes).shape
+        args = [np.full(size, arg, dtype=float).ravel() for arg in (values, *shapes)]
         result = np.full(args[0].shape, np.nan)
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             valid = np.isfinite(sum(args)) & np.asarray(self.law._argcheck(*args[1:]), bool)
@@ -132,7 +133,9 @@ class StandardLaw:
                 return End.STEP
             on, beside = (self.logpdf_at(end + (1 - 2 * side) * gap, *trials) for gap in (0.0, 1e-9))
             with np.errstate(invalid="ignore"):
-                return End.STEP if np.all(np.abs(on - beside) < 0.1) else End.OPEN
+                # Shapes at which SciPy's formula underflows tell nothing.
+                level = (np.abs(on - beside) < 0.1 + 1e-6 * np.abs(beside))[np.isfinite(beside)]
+                return End.STEP if len(level) and level.all() else End.OPEN
 
         return kind(0), kind(1)
 
@@ -142,6 +145,14 @@ class StandardLaw:
         ends = (np.unique(self.end_at(side, *trials)) for side in (0, 1))
         return [float(end[0]) if len(end) == 1 else None for end in ends]
 
+    @cached_property
+    def has_hole(self) -> bool:
+        """Whether the density may be 0 in the middle, so that `loc` has a peak between any two values."""
+        trials = self.trials([trial_values(shape.domain)[:4] for shape in self.shapes])
+        middle, left, right = (self.logpdf_at(z, *trials) for z in (0.0, -1e-3, 1e-3))
+        endless = self.kinds == (End.ENDLESS, End.ENDLESS) and not self.discrete
+        return endless and bool(np.any((middle == -np.inf) & np.isfinite(left + right)))
+
     # Traceable.
 
     def _steady(self, shapes: Any) -> list[Value]:
@@ -150,8 +161,7 @@ class StandardLaw:
 
     def ends(self, *shapes: Value) -> Interval:
         low, high = (
-            self._end[side](*self._steady(shapes)) if end is None else end
-            for side, end in enumerate(self._fixed_ends)
+            self._end[side](*self._steady(shapes)) if end is None else end for side, end in enumerate(self._fixed_ends)
         )
         has_low, has_high = (kind is End.STEP for kind in self.kinds)
         return Interval(low, high, (("neither", "right"), ("left", "both"))[has_low][has_high])

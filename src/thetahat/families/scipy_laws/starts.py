@@ -4,6 +4,7 @@ Each of a spread of shapes gets the location and scale that match the data's qua
 their range. The candidates are then ranked by their likelihood.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -44,9 +45,7 @@ def _placed(law: StandardLaw, data: Summary, low: Any, high: Any, marks: Any) ->
     known, (median, spread) = data.known, data.middle()
     spread = spread or 1.0
     room = [abs(data.quantile(share) - end) / 4 for share, end in ((0.1, data.min), (0.9, data.max))]
-    room = [
-        0.0 if kind is End.STEP else gap or spread / 20 for kind, gap in zip(law.kinds, room, strict=True)
-    ]
+    room = [0.0 if kind is End.STEP else gap or spread / 20 for kind, gap in zip(law.kinds, room, strict=True)]
     least, greatest = data.min - room[0], data.max + room[1]
     scale = known.get("scale", 2 * spread / (marks[2] - marks[0])) * np.ones_like(low)
     if "loc" in known:
@@ -65,8 +64,7 @@ def _placed(law: StandardLaw, data: Summary, low: Any, high: Any, marks: Any) ->
         return np.where(first < last, np.clip(loc, first, last), (first + last) / 2), scale
     begin, end = np.minimum(loc + scale * low, least), np.maximum(loc + scale * high, greatest)
     begin, end = (
-        e if kind is not End.STEP else d
-        for e, d, kind in zip((begin, end), (least, greatest), law.kinds, strict=True)
+        e if kind is not End.STEP else d for e, d, kind in zip((begin, end), (least, greatest), law.kinds, strict=True)
     )
     scale = np.select(
         [np.isfinite(high - low), np.isfinite(low), np.isfinite(high)],
@@ -77,9 +75,7 @@ def _placed(law: StandardLaw, data: Summary, low: Any, high: Any, marks: Any) ->
         ],
         scale,
     )
-    return np.select(
-        [np.isfinite(low), np.isfinite(high)], [begin - scale * low, end - scale * high], loc
-    ), scale
+    return np.select([np.isfinite(low), np.isfinite(high)], [begin - scale * low, end - scale * high], loc), scale
 
 
 def _counts(law: StandardLaw, data: Summary) -> tuple[Any, Any, Any]:
@@ -95,6 +91,23 @@ def _counts(law: StandardLaw, data: Summary) -> tuple[Any, Any, Any]:
         choices.append([data.known[parameter.name]] if parameter.name in data.known else inside)
     shapes = law.trials(choices, 600)
     return shapes, np.full(shapes.shape[1], loc), np.ones(shapes.shape[1])
+
+
+def starts_between_values(law: StandardLaw, data: Summary) -> Iterator[Params]:
+    """For a law with a hole in its middle, the gaps in the data that suit the hole best."""
+    x, short = np.unique(data.x), condensed(data, 400)
+    middle = np.searchsorted(x, data.quantile(0.5))
+    near = x[max(middle - 100, 0) : middle + 100]
+    places = (near[1:] + near[:-1]) / 2
+    taken: set[int] = set()
+    for value in (1.05, 1.25, 1.7, 3.0):
+        shapes = [float(data.known.get(name, value)) for name in law.names]
+        marks = _quartiles(law, tuple(shapes))[3][:, 0]
+        scale = data.known.get("scale", 2 * data.middle()[1] / (marks[2] - marks[0]))
+        heights = short.weights @ law.logpdf_at((short.x[:, None] - places) / scale, *shapes)
+        for i in sorted(set(np.argsort(-heights)[:4].tolist()) - taken):
+            taken.add(i)
+            yield dict(zip(law.names, shapes, strict=True)) | {"loc": places[i], "scale": scale}
 
 
 def ranked_starts(law: StandardLaw, data: Summary) -> list[Params]:

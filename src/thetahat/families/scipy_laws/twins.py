@@ -6,19 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from thetahat.families.domains import Interval, positive
-from thetahat.families.family import Family, Params
-from thetahat.families.mirrored import mirrored
-from thetahat.families.registry import as_family
-from thetahat.families.shifted import shifted
-
-
-def family_of(recipe: str) -> Family:
-    """The family that a recipe such as "mirrored shifted gamma" names."""
-    *makers, name = recipe.split()
-    family = as_family(name)
-    for maker in reversed(makers):
-        family = {"shifted": shifted, "mirrored": mirrored}[maker](family)
-    return family
+from thetahat.families.family import Params
 
 
 @dataclass(frozen=True)
@@ -126,12 +114,7 @@ TWINS: dict[str, Twin] = {
         lambda b, scale: {"nu": b * scale, "sigma": scale},
         lambda nu, sigma: {"b": nu / sigma, "scale": sigma},
     ),
-    "pareto": Twin(
-        "shifted lomax",
-        lambda b, loc, scale: {"shape": b, "scale": scale, "loc": loc + scale},
-        lambda shape, scale, loc: {"b": shape, "loc": loc - scale, "scale": scale},
-        (),
-    ),
+    "pareto": _renamed("shifted pareto", b="shape"),
     "vonmises": Twin(
         "von_mises",
         lambda kappa, loc, scale: {"mu": loc, "kappa": kappa},

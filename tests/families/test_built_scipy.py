@@ -1,0 +1,125 @@
+"""SciPy's distributions as families."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+from scipy.stats._distr_params import distcont, distdiscrete
+
+import thetahat as th
+from thetahat.families.distribution import Distribution
+from thetahat.families.scipy_laws import adapt
+from thetahat.families.scipy_laws.twins import SAME_FORMULAS, TWINS
+
+SHAPES = {name: shapes for name, shapes in (*distcont, *distdiscrete) if isinstance(name, str)}
+GENERIC = ["genlogistic", "maxwell", "truncexpon", "anglit", "genhalflogistic", "skellam", "boltzmann"]
+
+
+def example(name):
+    family = adapt(getattr(stats, name))
+    placing = (2.0,) if family.discrete else (0.4, 1.0 if family.period else 1.7)
+    return family, dict(zip(family.names, map(float, (*SHAPES[name], *placing)), strict=True))
+
+
+def frozen(name, params):
+    return getattr(stats, name)(**params)
+
+
+@pytest.mark.parametrize("name", [*TWINS, *SAME_FORMULAS, *GENERIC])
+def test_it_is_the_same_law(name):
+    family, params = example(name)
+    ours, theirs = Distribution(family, params), frozen(name, params)
+    shares = np.array([0.03, 0.41, 0.93])
+    x = theirs.ppf(shares)
+    np.testing.assert_allclose(ours.logpdf(x), (theirs.logpmf if family.discrete else theirs.logpdf)(x), 1e-9)
+    if not family.period:
+        np.testing.assert_allclose(ours.cdf(x), theirs.cdf(x), rtol=1e-8)
+        np.testing.assert_allclose(ours.sf(x), theirs.sf(x), rtol=1e-8, atol=1e-15)
+        np.testing.assert_allclose(ours.ppf(shares), x, rtol=1e-7)
+    if family.working:
+        with np.errstate(all="ignore"):
+            inner = family.to_working(**params)
+            assert family.from_working(**inner) == pytest.approx(params)
+            np.testing.assert_allclose(family.working.logpdf(x, **inner), ours.logpdf(x), rtol=1e-9)
+        assert all(inner[key] == pytest.approx(params[key]) for key in inner.keys() & params.keys())
+
+
+@pytest.mark.parametrize("name", ["genlogistic", "maxwell", "beta", "nakagami", "genhalflogistic", "moyal"])
+def test_no_nearby_point_is_higher(name):
+    law = getattr(stats, name)
+    shapes = {"beta": (2.5, 4.0), "genhalflogistic": (0.3,)}.get(name, SHAPES[name])
+    x = law.rvs(*shapes, 5000, 20, size=300, random_state=0)
+    fit = th.fit(x, law)
+    assert list(fit.params) == [*(law.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    assert fit.loglik == pytest.approx(law.logpdf(x, **fit.params).sum(), abs=1e-8)
+    for start in (list(fit.params.values()), [*shapes, 5000, 20]):
+        assert optimize.minimize(law.nnlf, start, (x,), method="Nelder-Mead").fun > -fit.loglik - 1e-8
+
+
+def test_numerical_standard_errors_match_exact_ones():
+    class Weibull(stats.rv_continuous):
+        def _pdf(self, x, c):
+            return c * x ** (c - 1) * np.exp(-(x**c))
+
+        def _cdf(self, x, c):
+            return -np.expm1(-(x**c))
+
+    x = stats.weibull_min.rvs(2.5, 10, 3, size=200, random_state=0)
+    data = th.Censored(np.minimum(x, 14), np.where(x < 14, x, np.inf))
+    found, exact = th.fit(data, Weibull(a=0, name="mine")), th.fit(data, stats.weibull_min)
+    assert found.params == pytest.approx(exact.params, rel=1e-7)
+    assert found.se == pytest.approx(exact.se, rel=1e-6)
+
+
+@pytest.mark.parametrize("fixed", [{"loc": 0}, {"scale": 2.5}, {"a": 3}, {"loc": 0, "scale": 2.5}])
+def test_fixed_values_under_scipy_names(fixed):
+    x = stats.gamma.rvs(3, 0.5, 2, size=100, random_state=0)
+    theirs = stats.gamma.fit(x, **{f"f{name}": value for name, value in fixed.items()})
+    fit = th.fit(x, stats.gamma, fixed=fixed)
+    assert list(fit.params.values()) == pytest.approx(theirs, rel=2e-3, abs=1e-3)
+    assert fit.loglik > -stats.gamma.nnlf(theirs, x) - 1e-9
+
+
+@pytest.mark.parametrize("name", ["uniform", "truncexpon", "bradford", "pareto"])
+def test_an_end_on_a_data_value_still_covers_it(name):
+    for seed in range(8):
+        x = frozen(name, example(name)[1]).rvs(200, seed)
+        fit = th.fit(x, getattr(stats, name))
+        assert fit.status == "boundary"
+        assert fit.distribution.support()[0] == pytest.approx(x.min())
+        assert fit.distribution.logpdf(x).sum() == pytest.approx(fit.loglik)
+
+
+def test_counts_keep_loc_at_zero():
+    x = stats.nbinom.rvs(2.5, 0.3, size=300, random_state=0)
+    fit, ours = th.fit(x, stats.nbinom), th.fit(x, "negative_binomial")
+    assert (fit.params["loc"], fit.params["n"]) == (0, pytest.approx(ours.params["size"]))
+    x = stats.dlaplace.rvs(0.7, size=300, random_state=0)
+    assert th.fit(x, stats.dlaplace).params["a"] == pytest.approx(np.arcsinh(1 / np.abs(x).mean()))
+
+
+def test_whole_shapes():
+    x = stats.zipfian.rvs(1.2, 12, size=500, random_state=0)
+    assert th.fit(x, stats.zipfian).params["n"] == x.max()
+    x = stats.erlang.rvs(4, 0, 2, size=200, random_state=0)
+    best = max(range(1, 12), key=lambda a: stats.gamma.logpdf(x, a, 0, x.mean() / a).sum())
+    assert th.fit(x, stats.erlang, fixed={"loc": 0}).params["a"] == best
+
+
+def test_a_peak_between_every_two_values():
+    x = stats.dweibull.rvs(2.0, 1, 3, size=100, random_state=4)
+    assert th.fit(x, stats.dweibull).loglik > stats.dweibull.logpdf(x, 2.0, 1, 3).sum()
+
+
+def test_it_pickles():
+    assert pickle.loads(pickle.dumps(adapt(stats.maxwell))) is adapt(stats.maxwell)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [(stats.gamma(2.0), "frozen"), (stats.multivariate_normal, "one variable"), (stats.poisson_binom, "list")],
+)
+def test_refusals(given, words):
+    with pytest.raises(th.DataError, match=words):
+        th.fit([1.0, 2.0], given)
