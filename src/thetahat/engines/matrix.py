@@ -1,0 +1,146 @@
+"""A tall matrix cut into fixed blocks of rows, with the products that a chain rule through it needs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy
+
+from thetahat.engines.table import BLOCK, Floats
+from thetahat.engines.threads import share_out
+
+Outcome = TypeVar("Outcome")
+
+# BLAS works on one tile of a narrow matrix without starting threads, which would fight with ours.
+_TILE = 256
+# Past this many columns the threads are left to BLAS, and the blocks take turns.
+_NARROW = 48
+
+
+def is_sparse(matrix: Any) -> bool:
+    return not isinstance(matrix, np.ndarray)
+
+
+class DenseBlock:
+    """Rows held as (tile, column, row), so that weighting them runs along memory."""
+
+    def __init__(self, tiles: Floats) -> None:
+        self._tiles = tiles
+
+    def times(self, vector: Floats) -> Floats:
+        return (vector @ self._tiles).ravel()
+
+    def against(self, vectors: Floats) -> Floats:
+        """`Z' v` for each row `v` of `vectors`, as columns."""
+        tiles = self._tiles
+        if len(tiles) == 1:
+            return tiles[0] @ vectors.T
+        products: Floats = (tiles @ vectors.reshape(len(vectors), len(tiles), -1).transpose(1, 2, 0)).sum(0)
+        return products
+
+    def gram(self, weights: Floats, other: Any) -> Floats:
+        """`Z' diag(weights) Y`, for the block `Y` of the same rows."""
+        tiles = self._tiles
+        if type(other) is SparseBlock:
+            flipped: Floats = other.gram(weights, self).T
+            return flipped
+        if len(tiles) == 1:
+            single: Floats = (tiles[0] * weights) @ other._tiles[0].T
+            return single
+        weights = weights.reshape(len(tiles), 1, -1)
+        if other is self and weights.max() <= 0:
+            rooted = tiles * np.sqrt(-weights)
+            return np.negative((rooted @ rooted.mT).sum(0))  # type: ignore[no-any-return]
+        products: Floats = ((tiles * weights) @ other._tiles.mT).sum(0)
+        return products
+
+    def plain(self) -> Any:
+        """The rows as an ordinary matrix."""
+        return self._tiles.mT.reshape(len(self._tiles) * self._tiles.shape[2], self._tiles.shape[1])
+
+    dense = plain
+
+
+class SparseBlock:
+    def __init__(self, rows: Any) -> None:
+        self._rows, self._columns = rows, rows.T.tocsr()
+
+    def times(self, vector: Floats) -> Floats:
+        return np.asarray(self._rows @ vector)
+
+    def against(self, vectors: Floats) -> Floats:
+        return np.asarray(self._columns @ vectors.T)
+
+    def gram(self, weights: Floats, other: Any) -> Floats:
+        columns = self._columns
+        entries = columns.data * weights[columns.indices]
+        product = scipy.sparse.csr_array((entries, columns.indices, columns.indptr), columns.shape) @ other.plain()
+        return np.asarray(product.toarray() if is_sparse(product) else product)
+
+    def plain(self) -> Any:
+        return self._rows
+
+    def dense(self) -> Any:
+        return self._rows.toarray()
+
+
+def spans(rows: int) -> list[slice]:
+    return [slice(first, min(first + BLOCK, rows)) for first in range(0, rows, BLOCK)]
+
+
+def over_blocks(work: Callable[[int], Outcome], count: int, width: int) -> Any:
+    """`work` for each of `count` blocks with `width` columns, as an iterable in order."""
+    if count == 1 or width > _NARROW:
+        return map(work, range(count))
+    outcomes: list[Any] = [None] * count
+
+    @np.errstate(all="ignore")
+    def run(first: int, last: int) -> None:
+        outcomes[first:last] = map(work, range(first, last))
+
+    share_out(run, np.full(count, BLOCK * (100 + 10 * width)))
+    return outcomes
+
+
+class BlockMatrix:
+    """The product of a tall matrix and a small one: the only copy of the former that is made."""
+
+    def __init__(self, matrix: Any, transform: Floats) -> None:
+        self.rows, self.width = matrix.shape[0], transform.shape[1]
+        self.spans = spans(self.rows)
+        self.blocks: list[Any]
+        if is_sparse(matrix):
+            sparse = scipy.sparse.csr_array(transform)
+            self.blocks = [SparseBlock(matrix[span] @ sparse) for span in self.spans]
+            return
+        store, turned = np.empty(self.rows * self.width), np.ascontiguousarray(transform.T)
+
+        def fill(index: int) -> DenseBlock:
+            span = self.spans[index]
+            count = span.stop - span.start
+            tile = _TILE if count == BLOCK and self.width <= _NARROW else count
+            tiles = store[span.start * self.width : span.stop * self.width]
+            tiles = tiles.reshape(count // tile, self.width, tile)
+            np.matmul(turned, matrix[span].reshape(count // tile, tile, len(transform)).mT, out=tiles)
+            return DenseBlock(tiles)
+
+        self.blocks = list(over_blocks(fill, len(self.spans), self.width))
+
+    def times(self, vector: Floats) -> Floats:
+        return np.concatenate([block.times(vector) for block in self.blocks])
+
+    def against(self, vector: Floats) -> Floats:
+        pairs = zip(self.blocks, self.spans, strict=True)
+        return np.asarray(sum(block.against(vector[None, span])[:, 0] for block, span in pairs))
+
+    def gram(self, weights: Floats) -> Floats:
+        pairs = zip(self.blocks, self.spans, strict=True)
+        return np.asarray(sum(block.gram(weights[span], block) for block, span in pairs))
+
+    def take(self, rows: Any) -> Any:
+        """Some rows, given in rising order, as a sparse matrix."""
+        parts = np.split(rows, np.searchsorted(rows, [span.start for span in self.spans[1:]]))
+        triples = zip(self.blocks, self.spans, parts, strict=True)
+        return scipy.sparse.vstack(
+            [scipy.sparse.csr_array(block.plain()[part - span.start]) for block, span, part in triples]
+        )

@@ -1,0 +1,95 @@
+"""The estimate of a regression."""
+
+import numpy as np
+
+from thetahat.data.faults import refuse_any
+from thetahat.errors import NoMaximumError
+from thetahat.estimate.ascend import ascend
+from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.regression_softened import at_a_vertex
+from thetahat.estimate.result import Result, Status
+from thetahat.estimate.search import search
+from thetahat.estimate.separation import separation
+from thetahat.estimate.verdict import conclude
+from thetahat.estimate.wording import listed
+from thetahat.likelihood.regression.objective import POSITION
+from thetahat.likelihood.regression.surface import Regression
+from thetahat.likelihood.regression.task import RegressionTask
+from thetahat.likelihood.support import support_faults
+from thetahat.solve.newton import Stop
+
+_MOST_NAMED = 6
+
+
+@np.errstate(all="ignore")
+def estimate_regression(task: RegressionTask) -> Result:
+    fixed = {name: value for name, value in task.fixed.items() if name in task.family.names}
+    refuse_any(task.sample, support_faults(task.family, task.sample, fixed))
+    surface = task.surface()
+    return _described(_estimate(surface), surface)
+
+
+def _first_climb(surface: Regression) -> tuple[Finding, bool]:
+    """One climb, from the peak of a thinned sample if that has one, and whether it leaves no doubt."""
+    if coarse := surface.coarser():
+        rough, sure = _first_climb(coarse)
+        if rough.is_attained:
+            finding = ascend(surface, rough.ascent.point)
+            if finding.ascent.stop != Stop.IMPOSSIBLE:
+                return finding, sure and finding.is_attained
+    finding = ascend(surface, surface.start())
+    return finding, finding.is_attained and not surface.may_have_other_peaks(finding.ascent.point)
+
+
+def _estimate(surface: Regression) -> Result:
+    family = surface.task.family
+    if family.kinks and (result := at_a_vertex(surface)):
+        return result
+    finding, sure = _first_climb(surface)
+    if sure:
+        return conclude(surface, finding)
+    if not finding.is_attained:
+        # The general search would come to the same verdict slowly, and could not say why.
+        if surface.penalty is None and (reason := separation(surface, finding.ascent.point)):
+            raise NoMaximumError(reason)
+        if surface.row_chart.has_walls and not family.spikes and (result := at_a_vertex(surface)):
+            return result
+    finding = search(surface)[0]
+    if finding.kind is Kind.UNRESOLVED and surface.row_chart.has_walls and (result := at_a_vertex(surface)):
+        return result
+    return conclude(surface, finding)
+
+
+def _described(result: Result, surface: Regression) -> Result:
+    """The result with what it was fitted to filled in, and with any penalty taken out of its log-likelihood."""
+    sample = surface.task.sample
+    result.family, result.n = surface.task.family, surface.rows
+    for term, table in zip(surface.terms, surface.tables, strict=True):
+        kind = "truncated" if term.window else "interval" if term.kind == "narrow" else term.kind
+        count = surface.rows if table.rows == len(sample) else float(table.rows)
+        if sample.weights is not None and table.rows < len(sample):
+            count = float(sample.weights[table.columns[f"known_{POSITION}"].astype(np.intp)].sum())
+        result.counts[kind] = result.counts.get(kind, 0.0) + count
+    result.details["links"] = {p.parameter: p.link.name for p in surface.task.predictors}
+    if surface.penalty is not None:
+        result.loglik = float(surface.loglik(np.array(result.point))[0])
+    if faults := _dependences(surface):
+        more = f"; and {len(faults) - _MOST_NAMED} more" * (len(faults) > _MOST_NAMED)
+        earlier = "" if result.status is Status.MAXIMUM else f" {result.message}"
+        result.status = Status.NOT_UNIQUE
+        result.message = (
+            f"The terms are collinear, so the data do not separate their coefficients: "
+            f"{'; '.join(faults[:_MOST_NAMED])}{more}. Each redundant one is reported as 0.{earlier}"
+        )
+    return result
+
+
+def _dependences(surface: Regression) -> list[str]:
+    found = []
+    for coefficients in surface.coefficients:
+        names = coefficients.names
+        for column, others in coefficients.basis.dependent.items():
+            shown = [names[j] for j in others[:_MOST_NAMED]]
+            shown += [f"{len(others) - _MOST_NAMED} others"] * (len(others) > _MOST_NAMED)
+            found.append(f"{names[column]} {f'follows from {listed(shown)}' if others else 'is 0 on every row'}")
+    return found

@@ -1,0 +1,112 @@
+"""Regressions whose maximum is a vertex: where rows' corners meet, or where rows touch the support's end.
+
+No slope is zero there. So the corners are rounded and the walls padded, less and less, and the peak is
+followed, as interior-point methods do. How its curvature changes on the way tells what it tends to.
+"""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from thetahat.engines.table import Floats
+from thetahat.estimate.ascend import ascend
+from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.result import Result, Status
+from thetahat.estimate.slices import climb_within
+from thetahat.estimate.verdict import conclude, on_edges
+from thetahat.estimate.wording import listed
+from thetahat.likelihood.regression.links import IDENTITY
+from thetahat.likelihood.regression.surface import Regression
+from thetahat.likelihood.surface import Point
+from thetahat.solve.newton import Ascent, Stop
+
+_STAGES = 11
+# The curvature is compared between these stages, a hundredfold apart and still clear of rounding.
+_COMPARED = (4, 6)
+
+
+def _inside(surface: Regression, start: Point) -> Point | None:
+    """A point near the start that touches no wall, found by moving intercepts and shared parameters."""
+    size = len(start)
+    ways = list(np.eye(size)[surface.first_shared :])
+    for coefficients, part in zip(surface.coefficients, surface.parts, strict=True):
+        if coefficients.level is not None:
+            ways.append(np.pad(coefficients.level, (part.start, size - part.stop)))
+    for reach in (0.0, 0.02, 0.3, 3.0):
+        for signs in product((-1, 1, 0), repeat=len(ways[-4:])) if reach else [()]:
+            shift = reach * sum(sign * way for sign, way in zip(signs, ways[-4:], strict=False))
+            point: Point = np.clip(np.add(start, shift), surface.low, surface.high).tolist()
+            if np.isfinite(surface.objective(point)).all():
+                return point
+    return None
+
+
+def _curvature(ascent: Ascent) -> Floats:
+    size = len(ascent.point)
+    return -np.reshape(ascent.jet[1 + size :], (size, size))
+
+
+def at_a_vertex(surface: Regression) -> Result | None:
+    """The estimate, or None if the softened peaks do not settle."""
+    kinked = bool(surface.task.family.kinks)
+    unit = surface.starts.spread if kinked else 1.0
+    point, path = _inside(surface.softened(unit), surface.start()), list[Ascent]()
+    if point is None:
+        return None
+    for stage in range(_STAGES):
+        path.append(climb_within(surface.softened(unit * 10.0**-stage), point))
+        point = path[-1].point
+    value = float(surface.objective(point)[0])
+    settled = path[_COMPARED[0]].stop in (Stop.CONVERGED, Stop.FLAT) and path[-1].stop != Stop.EXHAUSTED
+    drift = np.abs(np.subtract(point, path[_COMPARED[1]].point)).max()
+    if not (settled and drift < 0.1 and abs(value - path[-3].value) < 1e-6 * surface.rows):
+        return None
+    soft, hard = (_curvature(path[stage]) for stage in _COMPARED)
+    stiff = hard.diagonal() > 10 * np.abs(soft.diagonal())
+    if not stiff.any() and (smooth := ascend(surface, point)).is_attained:
+        return conclude(surface, smooth)
+    loose = np.ix_(*[~np.array(on_edges(surface, point), bool)] * 2)
+    (before, _), (after, axes) = np.linalg.eigh(soft[loose]), np.linalg.eigh(hard[loose])
+    level = (after < 0.1 * before) | (after < 1e-14 * after[-1])
+    if not stiff.any() and not kinked:
+        return None
+
+    curvature = _with_kink_information(surface, point, hard) if kinked else None
+    held = [] if curvature is not None else np.flatnonzero(stiff).tolist()
+    if curvature is None:
+        curvature = -np.reshape(surface.objective(point)[1 + len(point) :], hard.shape)
+    jet = [value, *[0.0] * len(point), *(-curvature).ravel().tolist()]
+    reason = "kink" if kinked else "support"
+    ascent = replace(path[-1], value=value, jet=jet)
+    result = conclude(surface, Finding(Kind.PEAK, ascent, dict.fromkeys(held, reason)))
+    if level.any():
+        effects = np.abs(surface.jacobian(point)[:, loose[0].ravel()] @ axes[:, level]).max(1)
+        sizes = np.abs(surface.jacobian(point)).max(1)
+        names = [name for name, e, s in zip(surface.free, effects, sizes, strict=True) if e > 1e-4 * s]
+        result.status = Status.NOT_UNIQUE
+        result.message = f"The likelihood is equally high over a range of {listed(names)}; a central point is reported."
+    elif kinked:
+        result.message = "Maximum found, at a corner of the likelihood where some rows are fitted exactly."
+    else:
+        result.status = Status.BOUNDARY
+        result.message = (
+            "The maximum is on an edge, where no standard error applies: some rows are at the end of "
+            "the support, or have a parameter at the end of its range."
+        )
+    return result
+
+
+def _with_kink_information(surface: Regression, point: Point, curvature: Floats) -> Any:
+    """The curvature with the corners' share replaced by its expectation, or None where that is not known."""
+    task, part = surface.task, surface.parts[0]
+    lead = task.predictors[0]
+    if lead.parameter != task.family.kinks or lead.link is not IDENTITY or not task.sample.is_complete:
+        return None
+    information = task.family.kink_information(**surface.starts.standard_params(point))
+    weights = information * (np.ones(len(task.sample)) if task.sample.weights is None else task.sample.weights)
+    curvature = curvature.copy()
+    curvature[part] = curvature[:, part] = 0.0
+    curvature[part, part] = surface.linears[0].matrix.gram(weights)
+    return curvature if np.isfinite(curvature).all() else None

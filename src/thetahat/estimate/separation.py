@@ -1,0 +1,114 @@
+"""Separation: a direction in which coefficients can run for ever while no row's likelihood falls.
+
+A row whose likelihood only rises with its predictor (a success, a right-censored time) lets the
+predictor rise; a row with a peak lets it go nowhere. Whether some direction suits every row is a
+linear program (Albert and Anderson 1984; Konis 2007), so no threshold on an estimate decides it.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from thetahat.engines.matrix import BlockMatrix
+from thetahat.engines.table import Floats
+from thetahat.estimate.wording import listed
+from thetahat.likelihood.regression.links import IDENTITY
+from thetahat.likelihood.regression.surface import Regression
+from thetahat.likelihood.surface import Point
+
+_ON_A_LOG_SCALE = (-60.0, -20.0, -8.0, -3.0, -1.0, 0.0, 1.0, 3.0, 8.0, 20.0, 60.0)
+_ON_A_PLAIN_SCALE = (-1e5, -1e3, -30.0, -3.0, -1.0, 0.0, 1.0, 3.0, 30.0, 1e3, 1e5)
+
+# On standardised columns, an overlap between the outcomes below this is rounding error.
+_OVERLAP = 1e-10
+_ROWS_AT_A_TIME = 2000
+_MOST_NAMED = 8
+
+
+def _leanings(surface: Regression, a: int, point: Floats) -> tuple[Any, Any]:
+    """Which rows lose nothing as predictor `a` rises without limit, and which as it falls."""
+    plain = surface.task.predictors[a].link is IDENTITY
+    by_row = surface.loglik.evaluator(point)
+
+    def of_block(index: int) -> Any:
+        etas = surface.loglik.etas(index, point)
+        tried = (
+            [*etas[:a], np.full(len(etas[a]), eta), *etas[a + 1 :]]
+            for eta in (_ON_A_PLAIN_SCALE if plain else _ON_A_LOG_SCALE)
+        )
+        values = np.nan_to_num([by_row(index, each)[0] for each in tried], nan=-1e300, neginf=-1e300)
+        here, slack = by_row(index)[0], 1e-9 * (1 + np.abs(values))
+        return [
+            ((v[1:] + s[1:]) >= v[:-1] - s[:-1]).all(0) & (v[-1] > -1e300) & ~(v[-1] + s[-1] < here)
+            for v, s in ((values, slack), (values[::-1], slack[::-1]))
+        ]
+
+    rising, falling = np.concatenate(surface.loglik.over_blocks(of_block, list), axis=1)
+    return rising, falling
+
+
+def _direction(matrix: BlockMatrix, signs: Floats, pinned: Any, limits: Any) -> tuple[Floats, Any] | None:
+    """A direction that moves rows only the way of their signs and no pinned row, with the rows it moves."""
+    strengths, axes = np.linalg.eigh(matrix.gram(pinned * 1.0))
+    barred = axes[:, strengths > 1e-12 * max(strengths[-1], 1.0)].T
+    if len(barred) == matrix.width or not signs.any():
+        return None
+    gain, leaning = matrix.against(signs) / matrix.rows, np.flatnonzero(signs)
+    # Few rows decide the answer, so start with some, and add those that a trial direction harms.
+    rows = leaning[:: -(-len(leaning) // _ROWS_AT_A_TIME)]
+    while True:
+        solution = scipy.optimize.linprog(
+            -gain / (np.abs(gain).max() or 1.0),
+            matrix.take(rows).multiply(-signs[rows, None]),
+            np.zeros(len(rows)),
+            *((barred, np.zeros(len(barred))) if len(barred) else ()),
+            bounds=limits,
+            options={"primal_feasibility_tolerance": _OVERLAP},
+        )
+        if not solution.success:
+            return None
+        moves = matrix.times(solution.x)
+        margins = moves * signs
+        harmed = np.setdiff1d(np.flatnonzero(margins < -10 * _OVERLAP), rows)
+        if not len(harmed):
+            holds = margins.min() >= -10 * _OVERLAP and np.abs(moves[pinned]).max(initial=0) < 1e-8
+            return (solution.x, margins > 1e-6) if holds and margins.max() > 1e-6 else None
+        rows = np.union1d(rows, harmed[margins[harmed].argsort()[:_ROWS_AT_A_TIME]])
+
+
+def separation(surface: Regression, point: Point) -> str | None:
+    """Why no maximum exists, if the reason is separation. `point` supplies the other parameters."""
+    for a, (coefficients, part) in enumerate(zip(surface.coefficients, surface.parts, strict=True)):
+        if part.start == part.stop:
+            continue
+        rising, falling = _leanings(surface, a, np.array(point, float))
+        limits = np.isinf([surface.low[part], surface.high[part]]).T * [-1.0, 1.0]
+        found = _direction(surface.linears[a].matrix, 1.0 * rising - falling, ~(rising | falling), limits)
+        if found is not None:
+            direction, moved = found
+            return _explained(surface, a, coefficients.transform @ direction, moved)
+    return None
+
+
+def _explained(surface: Regression, a: int, course: Floats, moved: Any) -> str:
+    coefficients, sample = surface.coefficients[a], surface.task.sample
+    effects = np.abs(course) * coefficients.basis.sizes
+    running = np.flatnonzero(effects > 1e-7 * effects.max()).tolist()
+    terms = [j for j in running if j != coefficients.basis.intercept] or running
+    names = [f"{coefficients.names[j]} {'grows' if course[j] > 0 else 'falls'}" for j in terms[:_MOST_NAMED]]
+    names += [f"{len(terms) - _MOST_NAMED} more terms move"] * (len(terms) > _MOST_NAMED)
+    count, first = int(moved.sum()), int(moved.argmax())
+    lower, upper = sample.lower[moved], sample.upper[moved]
+    rows = f"{count} of the {len(sample)} rows" if count > 1 else f"one of the {len(sample)} rows"
+    rows += f" ({'first ' * (count > 1)}at index {first if sample.origin is None else sample.origin[first]})"
+    if (upper == np.inf).all() or (lower == -np.inf).all():
+        cause = f"The terms single out {rows} that are all censored, with no measured value among them."
+    elif lower.min() == upper.max():
+        cause = f"The terms single out {rows} whose response is always {lower[0]:g}, which is separation."
+    else:
+        cause = "The terms split the outcomes with no overlap, which is separation."
+    return (
+        f"Cannot fit {surface.name}: no maximum exists. The likelihood keeps rising as {listed(names)} without "
+        f"limit. {cause} Use penalty=th.Firth() for finite estimates, or drop the term or merge its levels."
+    )

@@ -1,0 +1,73 @@
+"""Let covariates drive the parameters of a family."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from thetahat.estimate.regression import estimate_regression
+from thetahat.families.registry import as_family
+from thetahat.fitting.regress_request import Options, task_for, with_penalties, with_search_options
+from thetahat.fitting.regress_result import RegressionFit
+
+
+def regress(
+    data: Any,
+    formula: Any,
+    family: Any,
+    *,
+    on: Mapping[str, Any] | None = None,
+    links: Mapping[str, str] | str | None = None,
+    event: Any = None,
+    censored: tuple[Any, Any] | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    truncation: tuple[Any, Any] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, Any] | None = None,
+    penalty: Any = None,
+    prior: Mapping[str, Any] | None = None,
+    engine: str = "auto",
+    missing: str = "raise",
+) -> RegressionFit:
+    """The maximum likelihood estimate of a family whose parameters depend on covariates.
+
+    A formula is Python code and is run as such, so never take one from someone you do not trust.
+    Wherever a column's name is accepted, so is an array.
+
+    Args:
+        data: A pandas, Polars or Arrow table, or a dict of columns. With a matrix, the response.
+        formula: Such as `"hours ~ load + C(site)"`, which drives the family's leading parameter. Or a
+            matrix, dense or sparse, whose columns become the terms x0, x1, ... with no intercept added.
+        family: A name from `FAMILIES`, a `Family`, or a `scipy.stats` distribution.
+        on: A one-sided formula, or a matrix, for each other parameter that is driven.
+        links: "identity", "log", "logit", "probit" or "cloglog", by parameter or for the leading one.
+            The default follows the parameter's domain.
+        event: The column that is 1 where the response was seen and 0 where it is right-censored.
+        censored: The columns `(lower, upper)` between which the response lies, in place of the left side.
+        weights: The column of how many times each row counts.
+        offset: The column that is added to the linear predictor, by parameter or for the leading one.
+        truncation: `(lower, upper)`, each None, a number or a column.
+        fixed: Known parameters, each a number or a column, and known coefficients.
+        start: Where to begin the search. It is never required.
+        bounds: A pair `(low, high)` or an `Interval` for any coefficient or undriven parameter.
+        penalty: `Ridge`, `Firth`, or a function of the parameters, which is subtracted.
+        prior: A frozen SciPy distribution for any coefficient or undriven parameter.
+        engine: "auto", "numpy" or "numba".
+        missing: "raise" to refuse rows with a missing value, or "drop" to leave them out.
+
+    Raises:
+        DataError: The data or an argument cannot be used.
+        NoMaximumError: No estimate exists, for instance because the outcomes are separated.
+        ConvergenceError: The search could not reach a verdict.
+
+    >>> table = {"faults": [1, 3, 2, 7, 9], "line": ["a", "a", "a", "b", "b"]}
+    >>> fit = th.regress(table, "faults ~ line", "poisson")
+    >>> {name: round(float(np.exp(value)), 6) for name, value in fit.params.items()}
+    {'rate:Intercept': 2.0, 'rate:line[T.b]': 4.0}
+    """
+    options = Options(on, links, event, censored, weights, offset, truncation, fixed, missing)
+    task, sources = task_for(data, formula, as_family(family), options)
+    task = with_search_options(task, start, bounds, engine)
+    if penalty is not None or prior is not None:
+        task = with_penalties(task, penalty, prior)
+    return RegressionFit(estimate_regression(task), task, sources)

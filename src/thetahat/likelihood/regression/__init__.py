@@ -1,0 +1,1 @@
+"""Regression: the chain rule through design matrices, on the same row terms as any other fit."""

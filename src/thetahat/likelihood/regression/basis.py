@@ -1,0 +1,118 @@
+"""Better columns for a design: centred, scaled and, where they are nearly dependent, made orthogonal."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy
+
+from thetahat.engines.matrix import is_sparse, spans
+from thetahat.engines.table import Floats
+
+# Any basis gives the same fit, so a tall design is judged by about this many of its rows.
+_PROBED = 4096
+# The least eigenvalue of the columns' correlations below which they are made orthogonal. Sparse
+# columns cannot be, and a factor's many levels alone bring it down to 1 / levels.
+_WEAK, _WEAK_IF_SPARSE = 1e-3, 3e-5
+# What is left of a dependent column, as a share of the terms that cancel: some hundred roundings.
+_DEPENDENT = 3e-14
+
+
+@dataclass(slots=True)
+class Basis:
+    """The coefficients are `transform @ coordinates`."""
+
+    transform: Floats
+    columns: list[int]
+    """The design's column that each coordinate stands for."""
+    sizes: Floats
+    """About the largest entry of each of the design's columns."""
+    intercept: int | None
+    """The design's constant column, if it has one."""
+    dependent: dict[int, list[int]] = field(default_factory=dict)
+    """The columns that others make redundant, each with those others. They have no coordinate."""
+
+
+def _power_of_two(sizes: Floats) -> Floats:
+    """Scaling by these is exact, so that centring a column of timestamps loses nothing."""
+    return np.ldexp(1.0, np.frexp(sizes)[1].clip(-1000, 1000))
+
+
+def _dense(matrix: Any) -> Floats:
+    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
+
+
+def basis_for(matrix: Any, fixed: Collection[int], bounded: Collection[int], keep_dependent: bool) -> Basis:
+    """A basis for the columns that are not fixed. A bounded coefficient keeps a coordinate to itself."""
+    stride = 1 if is_sparse(matrix) else matrix.shape[0] // _PROBED
+    if stride > 1:
+        basis = _judged_by(matrix[:: stride | 1], fixed, bounded, False)
+        constant = matrix[:1, 0] if basis.intercept is None else matrix[:, basis.intercept]
+        if not basis.dependent and (constant == constant[:1]).all():
+            return basis
+    return _judged_by(matrix, fixed, bounded, keep_dependent)
+
+
+def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], keep_dependent: bool) -> Basis:
+    (rows, width), sparse = matrix.shape, is_sparse(matrix)
+    least, greatest = (np.ravel(_dense(end)).astype(float) for end in (matrix.min(0), matrix.max(0)))
+    sizes = _power_of_two(np.maximum(-least, greatest))
+    columns = [j for j in range(width) if j not in fixed]
+    constant = ((least == greatest) & (least != 0)).tolist()
+    intercept = next((j for j in columns if constant[j]), None)
+    filled = np.bincount(matrix.indices, minlength=width) > rows / 2 if sparse else np.ones(width, bool)
+    transform = np.diag(1 / sizes)
+    if intercept is not None and intercept not in bounded:
+        transform[intercept] = -(matrix.sum(0) * filled) / (rows * least[intercept] * sizes)
+        transform[intercept, intercept] = 1 / sizes[intercept]
+    transform = transform[:, columns] if fixed else transform
+
+    def blocks() -> Any:
+        factor = scipy.sparse.csr_array(transform) if sparse else transform
+        return (matrix[span] @ factor for span in spans(rows))
+
+    gram = sum(_dense(block.T @ block) for block in blocks()) / rows
+    spread = np.sqrt(np.diagonal(gram))
+    if spread.min(initial=1) > 1e-12:
+        weakest = np.linalg.eigvalsh(gram / spread / spread[:, None]).min(initial=1)
+        if weakest > (_WEAK_IF_SPARSE if sparse else _WEAK):
+            return Basis(transform / _power_of_two(spread), columns, sizes, intercept)
+    # Squaring the columns has lost half their digits, so start again from a QR factorisation.
+    triangle = np.empty((0, len(columns)))
+    for block in blocks():
+        triangle = np.linalg.qr(np.vstack([triangle, _dense(block)]), mode="r")
+    basis = Basis(transform, columns, sizes, intercept)
+    return _orthogonal(basis, triangle / np.sqrt(rows), filled, bounded, keep_dependent)
+
+
+def _orthogonal(rough: Basis, triangle: Floats, filled: Any, bounded: Collection[int], keep_dependent: bool) -> Basis:
+    """Gram-Schmidt in the order of the terms, so that of several dependent columns the last gives way."""
+    columns, count = rough.columns, len(rough.columns)
+    order = sorted(
+        range(count), key=lambda k: (columns[k] in bounded, columns[k] != rough.intercept, filled[columns[k]])
+    )
+    units, recipes, rank = np.zeros((count, len(triangle))), np.zeros((count, count)), 0
+    chosen: dict[int, Floats] = {}
+    dependent: dict[int, list[int]] = {}
+    for k in order:
+        column, recipe, left = columns[k], np.eye(1, count, k)[0], triangle[:, k]
+        for _ in range(2):
+            along = units[:rank] @ left
+            left, recipe = left - along @ units[:rank], recipe - along @ recipes[:rank]
+        length, coefficients = np.linalg.norm(left), rough.transform @ recipe
+        parts = np.abs(coefficients) * rough.sizes
+        if length <= _DEPENDENT * parts.sum():
+            coefficients[parts < 1e-7 * parts.max()] = 0.0
+            if keep_dependent or column in bounded:
+                chosen[column] = coefficients
+            else:
+                dependent[column] = [int(j) for j in np.flatnonzero(coefficients) if j != column]
+            continue
+        whole = np.linalg.norm(triangle[:, k])
+        chosen[column] = coefficients / length if filled[column] else rough.transform[:, k] / whole
+        if column not in bounded:
+            units[rank], recipes[rank], rank = left / length, recipe / length, rank + 1
+    kept = sorted(chosen)
+    transform = np.array([chosen[column] for column in kept]).reshape(len(kept), len(rough.sizes)).T
+    return Basis(transform, kept, rough.sizes, rough.intercept, dependent)

@@ -1,0 +1,182 @@
+"""Where a regression's search begins: least squares, and then the family's own start on what is left."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from thetahat.engines.table import Floats
+from thetahat.families.domains import Units
+from thetahat.families.family import Params
+from thetahat.families.summary import Summary
+from thetahat.likelihood import reduce
+from thetahat.likelihood.regression.links import IDENTITY, LOG
+from thetahat.likelihood.regression.rows import keeps_form
+from thetahat.likelihood.surface import Point
+
+if TYPE_CHECKING:
+    from thetahat.likelihood.regression.surface import Regression
+
+# The change in the predictor when the logarithm of the data rises by 1.
+_POWERS = {(Units.SCALE, LOG): 1, (Units.LOG_SCALE, IDENTITY): 1, (Units.RATE, LOG): -1, (Units.SQUARE, LOG): 2}
+
+# How many exact fits to a few rows are drawn, how many are climbed from, and the widest design that
+# has a fair chance of a draw with no outlier in it.
+_DRAWN, _CLIMBED, _WIDEST = 200, 4, 30
+
+
+class Starts:
+    """Everything here is in standard units."""
+
+    def __init__(self, surface: Regression) -> None:
+        # Weakly, so that dropping a fit frees its copy of the design at once.
+        self._surface: Regression = weakref.proxy(surface)
+        self._family = family = surface.task.family
+        lead, link = surface.row_chart.driven[0], surface.task.predictors[0].link
+        self._shifts = lead.units is Units.LOCATION and link is IDENTITY and not lead.threshold
+        stretches = not (family.shifts or family.discrete) and family.support.low == 0
+        self._power = _POWERS.get((lead.units, link), 0) if stretches else 0
+
+    @cached_property
+    def _summary(self) -> Summary:
+        surface = self._surface
+        known = {
+            p.name: surface.standard.from_user(p.units, surface.constants.fixed[p.name])
+            for p in self._family.parameters
+            if p.name in surface.constants.fixed
+        }
+        return reduce.summarise(self._family, surface.task.sample, surface.standard, known)
+
+    @cached_property
+    def _response(self) -> Floats | None:
+        """The data on the scale of the leading predictor, if that only shifts or stretches them."""
+        if not (self._shifts or self._power) or len(x := self._summary.x) < len(self._surface.task.sample):
+            return None
+        return x if self._shifts else self._power * np.log(np.maximum(x, x.min(where=x > 0, initial=1.0)))
+
+    def _eta(self, a: int, position: Floats) -> Floats:
+        matrix, offset = self._surface.linears[a]
+        return matrix.times(position) + (0.0 if offset is None else offset)
+
+    def _nearest(self, a: int, target: Any) -> Floats:
+        """The coordinates whose predictor is nearest to `target` by least squares."""
+        (matrix, offset), weights = self._surface.linears[a], self._surface.task.sample.weights
+        level = self._surface.coefficients[a].level
+        if offset is None and level is not None and not np.ndim(target):
+            return level * float(target)
+        weights = np.ones(matrix.rows) if weights is None else weights / weights.mean()
+        gram = -matrix.gram(-weights) + 1e-15 * matrix.rows * np.eye(matrix.width)
+        return np.linalg.solve(gram, matrix.against(weights * (target - (0.0 if offset is None else offset))))
+
+    def _residuals(self, position: Floats) -> tuple[Summary, Any]:
+        """The rows with the leading predictor at these coordinates taken out, and that predictor."""
+        summary = self._summary
+        if self._response is None:
+            return summary, 0.0
+        eta = self._eta(0, position)
+        x = summary.x - eta if self._shifts else summary.x * np.exp(-eta / self._power)
+        return replace(summary.replaced(x), known=summary.known), eta
+
+    def _place(self, guess: Params, eta: Any) -> Point:
+        """The point for parameters that suit what is left of the data after `eta`."""
+        surface, point = self._surface, []
+        for a, (parameter, predictor) in enumerate(zip(surface.row_chart.driven, surface.task.predictors, strict=True)):
+            value, link = np.float64(guess[parameter.name]), predictor.link
+            value = value if keeps_form(parameter, link) else surface.standard.to_user(parameter.units, value)
+            # A guess on an edge, such as a probability of 0, is out of the link's reach.
+            target = float(np.nan_to_num(link.position(value), nan=0.0, posinf=3.0, neginf=-3.0))
+            point += self._nearest(a, target + (0.0 if a else eta)).tolist()
+        return point + list(
+            surface.chart.to_point.single(*(float(guess[name]) for name in surface.chart.free), *surface.inputs)
+        )
+
+    @cached_property
+    def _after_least_squares(self) -> tuple[Summary, Any]:
+        response = self._response
+        return (self._summary, 0.0) if response is None else self._residuals(self._nearest(0, response))
+
+    def first(self) -> Point:
+        summary, eta = self._after_least_squares
+        return self._place(self._family.start(summary), eta)
+
+    @property
+    def spread(self) -> float:
+        """The size of a typical residual."""
+        return float(self._after_least_squares[0].mean(np.abs)) or 1.0
+
+    def others(self) -> Iterator[Point]:
+        family, (summary, eta) = self._family, self._after_least_squares
+        if self._response is not None:
+            yield self._place(family.start(self._summary), 0.0)
+        yield from (self._place(guess, eta) for guess in family.restarts(summary))
+        name, values = family.scan(summary) or ("", ())
+        for value in list(values)[:: max(len(values) // 5, 1)]:
+            known = {**summary.known, name: np.float64(value)}
+            yield self._place(family.start(replace(summary, known=known)) | known, eta)
+        for position in self._resistant():
+            summary, eta = self._residuals(position)
+            yield self._place(family.start(summary), eta)
+
+    def _resistant(self) -> list[Floats]:
+        """Exact fits to a few rows that leave the least median residual (Rousseeuw 1984).
+
+        Least squares follows outliers among the covariates, and a heavy-tailed law has a peak there too.
+        """
+        (matrix, offset), response = self._surface.linears[0], self._response
+        if response is None or not self._shifts or not 0 < matrix.width <= _WIDEST:
+            return []
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.choice(matrix.rows, min(matrix.rows, 1000), replace=False))
+        design, wanted = matrix.take(rows).toarray(), (response - (0.0 if offset is None else offset))[rows]
+        drawn = rng.random((_DRAWN, len(rows))).argsort(1)[:, : matrix.width]
+        positions = (np.linalg.pinv(design[drawn]) @ wanted[drawn, None])[..., 0]
+        middle = min((len(rows) + matrix.width) // 2, len(rows) - 1)
+        misses = np.partition(np.abs(wanted - positions @ design.T), middle)[:, middle]
+        return list(positions[np.unique(misses.round(12), return_index=True)[1][:_CLIMBED]])
+
+    def standard_params(self, point: Point) -> Params:
+        """The family's parameters at a point, the driven ones by row."""
+        surface = self._surface
+        shared = surface.chart.to_values.single(*map(float, point[surface.first_shared :]), *surface.inputs)
+        params = {
+            p.name: surface.standard.from_user(p.units, given)
+            for p in self._family.parameters
+            if (given := surface.task.sample.known.get(p.name, surface.constants.fixed.get(p.name))) is not None
+        } | dict(zip(surface.chart.free, shared, strict=True))
+        for a, (parameter, predictor) in enumerate(zip(surface.row_chart.driven, surface.task.predictors, strict=True)):
+            value = predictor.link.value(self._eta(a, np.array(point[surface.parts[a]], float)))
+            standard = keeps_form(parameter, predictor.link)
+            params[parameter.name] = value if standard else surface.standard.from_user(parameter.units, value)
+        return params
+
+    def _as_one_sample(self, point: Point) -> tuple[Summary, Params]:
+        """The residuals at a point, and the parameters of the one law that they roughly follow."""
+        surface = self._surface
+        params = {name: np.mean(value) for name, value in self.standard_params(point).items()}
+        if self._response is not None:
+            params[surface.task.predictors[0].parameter] = surface.task.predictors[0].link.value(np.float64(0))
+        return self._residuals(np.array(point[surface.parts[0]], float))[0], params
+
+    def leave_doubt(self, point: Point) -> bool:
+        """Whether a peak here leaves room for a higher one."""
+        surface, family = self._surface, self._family
+        if not family.may_doubt:
+            return False
+        if family.may_have_other_peaks(*self._as_one_sample(point)):
+            return True
+        # A row whose log-likelihood curves upwards has been given up as an outlier, and need not have been.
+        by_row, bend = surface.loglik.evaluator(np.array(point, float)), surface.row_chart.layout.index((0, 0))
+        return self._shifts and bool((by_row(0)[bend] > 0).any())
+
+    def degenerate(self, point: Point) -> str | None:
+        params = self.standard_params(point)
+        for parameter in self._family.parameters:
+            is_free = parameter.name not in self._summary.known
+            if self._shifts and is_free and parameter.units is Units.SCALE and np.min(params[parameter.name]) < 1e-13:
+                return f"{parameter.name} shrinks to 0 around rows that are fitted exactly"
+        return self._family.degenerate(*self._as_one_sample(point))

@@ -1,0 +1,248 @@
+"""A regression as a surface to search. The coefficients' coordinates come first, then the shared parameters'."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from thetahat.calculus.lanes import Lane
+from thetahat.engines.table import Floats
+from thetahat.families.family import Params
+from thetahat.likelihood import reduce
+from thetahat.likelihood.chart import Constants
+from thetahat.likelihood.regression.coefficients import Coefficients
+from thetahat.likelihood.regression.objective import POSITION, Objective, RowSum
+from thetahat.likelihood.regression.rows import RowChart, predictor_units, row_chart_for
+from thetahat.likelihood.regression.starts import Starts
+from thetahat.likelihood.regression.task import RegressionTask
+from thetahat.likelihood.surface import Edge, Point, Surface
+from thetahat.likelihood.terms import finite_range, tabulate
+from thetahat.likelihood.units import Standard
+
+# A thinned sample is a useful guide only with about this many rows for each coordinate.
+_ROWS_PER_COORDINATE = 30
+
+
+class Regression(Surface):
+    advice = "Remove a term, give {names} in fixed=, or add penalty=th.Ridge(strength)."
+
+    def __init__(self, task: RegressionTask) -> None:
+        family, self.name, self.spikes = task.family, task.family.name, task.family.spikes
+        fixed = {name: value for name, value in task.fixed.items() if name in family.names}
+        bounds = {name: (b.low, b.high) for name, b in task.bounds.items() if name in family.names}
+        driven = tuple((predictor.parameter, predictor.link) for predictor in task.predictors)
+        self.row_chart = row_chart_for(family, driven, tuple(fixed), tuple(task.sample.known), tuple(bounds))
+        self.chart = chart = self.row_chart.chart
+        self._tabulate(task)
+        self.standard = Standard()
+        if family.shifts or family.scales:
+            self.standard = Standard.of(family, *finite_range(task.sample, self.terms, self.tables))
+        self.constants = Constants(self.standard, task.sample.extent, fixed, bounds)
+        self.inputs = self.constants.flat()
+        self.coefficients = [
+            Coefficients(
+                predictor,
+                predictor_units(parameter, predictor.link, self.standard),
+                task.fixed,
+                task.bounds,
+                bool(task.prior) or not (task.penalty is None or _is_firth(task.penalty)),
+            )
+            for predictor, parameter in zip(task.predictors, self.row_chart.driven, strict=True)
+        ]
+        shared, frame = len(chart.moving), chart.frame.single(*self.inputs)
+        self.coordinates = [c for each in self.coefficients for c in each.coordinates] + chart.coordinates
+        self.low = [end for each in self.coefficients for end in each.low] + list(frame[:shared])
+        self.high = [end for each in self.coefficients for end in each.high] + list(frame[shared : 2 * shared])
+        self.free = (*(each.names[j] for each in self.coefficients for j in each.free), *chart.free)
+        self.first_shared = len(self.coordinates) - shared
+        self._bind()
+
+    def _tabulate(self, task: RegressionTask) -> None:
+        self.task, sample = task, task.sample
+        self.rows = sample.total_weight
+        positions = {} if sample.is_complete else {POSITION: np.arange(len(sample), dtype=float)}
+        unweighted = replace(sample, weights=None, known=sample.known | positions)
+        self.terms, self.tables = tabulate(task.family, unweighted)
+
+    def _bind(self) -> None:
+        pairs = zip(self.coefficients, self.task.predictors, strict=True)
+        self.linears = [coefficients.linear(predictor) for coefficients, predictor in pairs]
+        self.loglik = self.row_sum(RowChart.walled)
+        self.parts = self.loglik.parts
+        self.starts = Starts(self)
+        self.penalty: Callable[[Floats], Floats] | None = None
+        self._aim_at(self.loglik)
+        if self.task.penalty is not None or self.task.prior:
+            from thetahat.likelihood.regression.penalties import penalty_on
+
+            self.penalty = penalty_on(self)
+            self._aim_at(self.loglik)
+
+    def _aim_at(self, loglik: RowSum) -> None:
+        penalty = self.penalty
+        self.objective = Objective(loglik if penalty is None else lambda point: loglik(point) - penalty(point))
+
+    def row_sum(self, row: Callable[..., Any], *arguments: object, softness: float = 0.0) -> RowSum:
+        """The sum over these rows of `row(row_chart, term, *arguments)`."""
+        programs = [self.row_chart.program(row, term, *arguments) for term in self.terms]
+        sample, shared, constants = self.task.sample, len(self.chart.moving), [*self.inputs, softness]
+        return RowSum(programs, self.tables, self.linears, sample.weights, shared, constants, self.task.engine)
+
+    def softened(self, softness: float) -> Regression:
+        """The same surface with its corners rounded and a barrier at each wall."""
+        other = copy.copy(self)
+        other._aim_at(self.row_sum(RowChart.softened, softness=softness))
+        return other
+
+    def coarser(self) -> Regression | None:
+        sample = self.task.sample
+        if len(sample) < max(reduce.LEAST_THINNED, 32 * _ROWS_PER_COORDINATE * len(self.coordinates)):
+            return None
+        other = copy.copy(self)
+        rows = reduce.thinned(replace(sample, origin=None), with_extremes=self.chart.moves).origin
+        other._tabulate(self.task.take(rows))
+        other._bind()
+        return other
+
+    # Between points and parameters.
+
+    @cached_property
+    def shared_coordinates(self) -> list[Any]:
+        return self.chart.coordinates_at(self.constants)
+
+    def _named(self, point: Point, shared: Sequence[Any]) -> Params:
+        params: Params = {}
+        for coefficients, part in zip(self.coefficients, self.parts, strict=True):
+            params.update(zip(coefficients.names, coefficients.values(point[part]), strict=True))
+        rest = {**self.constants.fixed, **self.task.sample.known, **dict(zip(self.chart.free, shared, strict=True))}
+        return params | {name: rest[name] for name in self.task.family.names if name in rest}
+
+    def params(self, point: Point) -> Params:
+        point = list(point)
+        triples = zip(self.chart.moving, self.shared_coordinates, point[self.first_shared :], strict=True)
+        return self._named(
+            point,
+            [
+                self.standard.to_user(parameter.units, coordinate.value(np.float64(t) if type(t) is float else t))
+                for parameter, coordinate, t in triples
+            ],
+        )
+
+    def point(self, params: Params) -> Point:
+        params = {**params, **self.task.fixed}
+        point = [t for each in self.coefficients for t in each.position([params[n] for n in each.names]).tolist()]
+        return point + [
+            float(c.position(self.standard.from_user(parameter.units, np.float64(params[parameter.name]))))
+            for parameter, c in zip(self.chart.moving, self.shared_coordinates, strict=True)
+        ]
+
+    def linear(self, name: str) -> tuple[float, Floats] | None:
+        """A coefficient as a constant and a weight for each coordinate. None for any other parameter."""
+        for coefficients, part in zip(self.coefficients, self.parts, strict=True):
+            if name in coefficients.names:
+                j, weights = coefficients.names.index(name), np.zeros(len(self.coordinates))
+                weights[part] = coefficients.transform[j]
+                return float(coefficients.origin[j]), weights
+        return None
+
+    def shared_at(self, point: Point) -> tuple[Sequence[float], Sequence[float]]:
+        """The shared parameters, and the slope of each in its coordinate."""
+        numbers = self.row_chart.shared_report.single(*map(float, point[self.first_shared :]), *self.inputs)
+        return numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+
+    def jacobian(self, point: Point) -> Floats:
+        """The slope of each free parameter in each coordinate."""
+        jacobian, at = np.zeros((len(self.free), len(self.coordinates))), 0
+        for coefficients, part in zip(self.coefficients, self.parts, strict=True):
+            jacobian[at : at + len(coefficients.free), part] = coefficients.transform[coefficients.free]
+            at += len(coefficients.free)
+        for i, slope in enumerate(self.shared_at(point)[1]):
+            jacobian[at + i, self.first_shared + i] = slope
+        return jacobian
+
+    def report(self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane) -> tuple[Params, Params, Any]:
+        size, jacobian = len(point), self.jacobian(point)
+        params = self._named(list(point), self.shared_at(point)[0])
+        blank = np.zeros(len(self.free), bool)
+        for i in (i for i in range(size) if held[i]):
+            blank |= jacobian[:, i] != 0
+            jacobian[:, i] = 0.0
+            if not self.low[i] < point[i] < self.high[i] and self.coordinates[i].name in params:
+                params[self.coordinates[i].name] = self.edge(i, int(point[i] > self.low[i])).value
+        for each in self.coefficients:
+            for j in each.undetermined:
+                blank[self.free.index(each.names[j])] = True
+        # The units go outside the square root, so that huge ones cannot overflow a standard error.
+        units = np.abs(jacobian).max(1, initial=1e-300)
+        jacobian /= units[:, None]
+        units[blank] = np.nan
+        cov = jacobian @ np.reshape(inverse_curvature, (size, size)) @ jacobian.T
+        errors = (units * np.sqrt(cov.diagonal())).tolist()
+        return params, dict(zip(self.free, errors, strict=True)), ((cov + cov.T) / 2 * units * units[:, None]).ravel()
+
+    def edge(self, index: int, side: int) -> Edge:
+        name, position = self.coordinates[index].name, (self.low, self.high)[side][index]
+        bound = self.task.bounds.get(name)
+        upper = bool(side) == self.coordinates[index].rising
+        bound_is_closed = bound is not None and (bound.has_high if upper else bound.has_low)
+        if index < self.first_shared:
+            if bound is None or np.isinf(position):
+                return Edge("domain", False, position)
+            return Edge("bound", bound_is_closed, bound.high if side else bound.low)
+        numbers, found = iter(self.chart.edges.single(*self.inputs)), []
+        for i, sides in enumerate(self.chart.limiters, self.first_shared):
+            for s, limiters in enumerate(sides):
+                for source, closed, *_ in limiters:
+                    edge = Edge(source, bound_is_closed if closed is None else closed, next(numbers))
+                    found += [edge] * (next(numbers) == position and (i, s) == (index, side))
+        return min(found, key=lambda edge: edge.closed)
+
+    # The search.
+
+    def start(self) -> Point:
+        point = self.starts.first()
+        return self.point(self.params(point) | dict(self.task.start)) if self.task.start else point
+
+    def restarts(self) -> Iterator[Point]:
+        if self.task.start:
+            yield self.starts.first()
+        yield from self.starts.others()
+
+    def may_have_other_peaks(self, point: Point) -> Lane:
+        return bool(self.task.start) or self.starts.leave_doubt(point)
+
+    def degenerate(self, point: Point) -> str | None:
+        return self.starts.degenerate(point) if self.spikes else None
+
+    def irregularity(self, point: Point) -> str | None:
+        family = self.task.family
+        if family.irregularity and np.any(family.irregular(self.starts.standard_params(point))):
+            return family.irregularity
+        return None
+
+    def reason_for_no_maximum(self) -> str:
+        return reduce.lack_of_spread(self.task.sample)
+
+    # For inference.
+
+    def scores(self, point: Point) -> Floats:
+        """The slopes of each row's log-likelihood, unweighted: a row for each, and a column a coordinate."""
+        by_row, layout = self.loglik.evaluator(np.array(point, float)), self.row_chart.layout
+        scores = np.empty((len(self.task.sample), len(point)))
+        for index, span in enumerate(self.loglik.spans):
+            rows = by_row(index)
+            for a, (linear, part) in enumerate(zip(self.linears, self.parts, strict=True)):
+                scores[span, part] = linear.matrix.blocks[index].dense() * rows[layout.index((a,)), :, None]
+            scores[span, self.first_shared :] = rows[1 : 1 + len(self.chart.moving)].T
+        return scores
+
+
+def _is_firth(penalty: Any) -> bool:
+    from thetahat.likelihood.penalties import Firth
+
+    return isinstance(penalty, Firth)

@@ -1,0 +1,73 @@
+"""A request for a regression, with its options checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from thetahat.data.design import Design
+from thetahat.data.sample import Sample
+from thetahat.engines.table import Floats
+from thetahat.families.domains import Interval
+from thetahat.families.family import Family, Params
+from thetahat.likelihood.regression.links import Link
+
+if TYPE_CHECKING:
+    from thetahat.likelihood.regression.surface import Regression
+
+
+@dataclass(frozen=True, slots=True)
+class Predictor:
+    """What drives one parameter: it is `link.value(design.matrix @ coefficients + offset)`."""
+
+    parameter: str
+    link: Link
+    design: Design
+    offset: Floats | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.parameter}:{term}" for term in self.design.terms]
+
+    def take(self, rows: Any) -> Predictor:
+        offset = None if self.offset is None else self.offset[rows]
+        return Predictor(self.parameter, self.link, self.design.take(rows), offset)
+
+    def linear(self, params: Params) -> Any:
+        """The linear predictor of each row."""
+        eta = self.design.matrix @ np.array([params[name] for name in self.names], float)
+        return eta if self.offset is None else eta + self.offset
+
+
+@dataclass
+class RegressionTask:
+    family: Family
+    sample: Sample
+    predictors: tuple[Predictor, ...]
+    """The leading parameter's comes first."""
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    """Coefficients and shared parameters alike, as in `bounds` and `start`."""
+    bounds: Mapping[str, Interval] = field(default_factory=dict)
+    start: Mapping[str, float] = field(default_factory=dict)
+    engine: str = "auto"
+    penalty: Any = None
+    prior: Any = None
+    _surface: Regression | None = field(default=None, init=False, repr=False)
+
+    def surface(self) -> Regression:
+        """Built once, since it holds the standardised copy of each design."""
+        from thetahat.likelihood.regression.surface import Regression
+
+        self._surface = self._surface or Regression(self)
+        return self._surface
+
+    def take(self, rows: Any) -> RegressionTask:
+        """The same request on some of the rows, which may repeat."""
+        predictors = tuple(predictor.take(rows) for predictor in self.predictors)
+        return replace(self, sample=self.sample.take(rows), predictors=predictors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_surface": None}
