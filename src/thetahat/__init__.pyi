@@ -11,6 +11,7 @@ from .families.custom import family as family
 from .families.distribution import Distribution as Distribution
 from .families.domains import Interval as Interval
 from .families.domains import integer as integer
+from .families.domains import nonnegative as nonnegative
 from .families.domains import positive as positive
 from .families.domains import real as real
 from .families.domains import unit as unit

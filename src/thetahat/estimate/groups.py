@@ -117,7 +117,12 @@ def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
         model = Model(task)
     except DataError:
         return places
-    if model.kinked is not None or not model.coordinates or any(c.domain.whole for c in model.coordinates):
+    if (
+        not task.is_plain
+        or model.kinked is not None
+        or not model.coordinates
+        or any(c.domain.whole for c in model.coordinates)
+    ):
         return places
     ascent = climb(model.objective, model.start(), model.low, model.high, model.rows, _BATCH_STEPS)
     point, held = list(ascent.point), on_edges(model, ascent.point)

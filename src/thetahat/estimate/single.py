@@ -7,6 +7,7 @@ import numpy as np
 from thetahat.data.faults import refuse_any
 from thetahat.errors import DataError
 from thetahat.estimate import wording
+from thetahat.estimate.express import express
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.limits import fit_limit
 from thetahat.estimate.result import Result, Status
@@ -34,7 +35,13 @@ def checked_model(task: Task) -> Model:
 
 @np.errstate(all="ignore")
 def estimate(task: Task) -> Result:
+    if quick := express(task):
+        return quick
     model = checked_model(task)
+    if not task.is_plain:
+        from thetahat.estimate.function import estimate_with_options
+
+        return described(estimate_with_options(model, task.penalty, task.prior, task.method, task.seed), model)
     finding, *others = search(model)
     result = (task.family.limits and _winning_limit(model, finding)) or conclude(model, finding)
     if task.family.reports_spikes:
@@ -68,6 +75,17 @@ def described(result: Result, model: Model) -> Result:
     return result
 
 
+def _is_tie_inside(model: Model, finding: Finding) -> bool:
+    """Whether several points share the maximum, other than by levelling off on the way to a limit."""
+    if finding.kind is Kind.STRETCH:
+        edges = (zip(model.chart.moving, on_edges(model, point), strict=True) for point in finding.points)
+        held = [parameter for pairs in edges for parameter, on_edge in pairs if on_edge]
+        if len(held) == 1 and held[0].search is not None:
+            return False
+    level = finding.kind in (Kind.RIDGE, Kind.STRETCH) and not any(on_edges(model, finding.ascent.point))
+    return level or finding.kind is Kind.SEVERAL
+
+
 def _winning_limit(model: Model, finding: Finding) -> Result | None:
     point = finding.ascent.point
     interior = finding.kind is Kind.PEAK and finding.regular and not any(on_edges(model, point))
@@ -78,7 +96,7 @@ def _winning_limit(model: Model, finding: Finding) -> Result | None:
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
     best = max(fits, key=lambda result: result.loglik, default=None)
     margin = tolerance(model, finding.value) * (0.01 if interior else 10)
-    if finding.kind is Kind.SEVERAL or (finding.kind in (Kind.RIDGE, Kind.STRETCH) and not any(on_edges(model, point))):
+    if _is_tie_inside(model, finding):
         # A limit that merely ties must not hide that the maximum is not unique.
         margin = -margin
     if best is None or best.loglik < finding.value - margin:

@@ -73,6 +73,7 @@ class Chart:
         bounded: tuple[str, ...],
         whole: tuple[str, ...],
         plain: bool,
+        exact: bool = True,
     ) -> None:
         family = family.holding(fixed + by_row, bounded)
         self.family, self.by_row = family, by_row
@@ -83,6 +84,9 @@ class Chart:
             (family, [*fixed, *by_row]) if plain else _solved_family(family, fixed + by_row, bounded + by_row)
         )
         self.moving = [parameter for parameter in self.solved.parameters if parameter.name not in self.known]
+        if self.solved.spikes and not exact:
+            # Censoring can hide the value that a spike would close on, and so leave a true peak beyond it.
+            self.moving = [replace(parameter, search=None) for parameter in self.moving]
         self.symbols = Constants(
             Standard(graph.constant("centre"), graph.constant("scale")),
             (graph.constant("least"), graph.constant("greatest")),
@@ -109,14 +113,10 @@ class Chart:
             if (value := {**constants.fixed, **by_row}.get(parameter.name)) is not None
         }
         if self.solved is not self.family:
-            given = self.family.to_working(
-                **{name: given.get(name, np.float64("nan")) for name in self.family.names}
-            )
+            given = self.family.to_working(**{name: given.get(name, np.float64("nan")) for name in self.family.names})
         return {name: given.get(name, np.nan) for name in self.known}
 
-    def solved_params(
-        self, values: Sequence[Value], constants: Constants, by_row: Mapping[str, Value] = {}
-    ) -> Params:
+    def solved_params(self, values: Sequence[Value], constants: Constants, by_row: Mapping[str, Value] = {}) -> Params:
         """All the solved family's parameters, in standard units, from the values of the free ones."""
         moving = {parameter.name: value for parameter, value in zip(self.moving, values, strict=True)}
         return self.known_values(constants, by_row) | moving
@@ -185,14 +185,10 @@ class Chart:
                 value = np.floor(value) if side else -np.floor(-value)
             value = value if is_infinite(domain.low) else np.maximum(value, domain.low)
             with np.errstate(divide="ignore"):
-                return coordinate.position(
-                    value if is_infinite(domain.high) else np.minimum(value, domain.high)
-                )
+                return coordinate.position(value if is_infinite(domain.high) else np.minimum(value, domain.high))
 
         sides: list[list[Limiter]] = []
-        for side, (end, closed) in enumerate(
-            ((searched.low, searched.has_low), (searched.high, searched.has_high))
-        ):
+        for side, (end, closed) in enumerate(((searched.low, searched.has_low), (searched.high, searched.has_high))):
             closed = closed or (parameter.reaches_infinity and bool(side))
             value = end if is_infinite(end) else standard.to_user(parameter.units, end)
             far = np.inf if bool(side) == coordinate.rising else -np.inf
@@ -256,9 +252,7 @@ class Chart:
                 for limiter in (limiter for limiter in limiters if limiter.source != "domain"):
                     on_it = t >= limiter.position if side else t <= limiter.position
                     estimates[parameter.name] = graph.where(on_it, limiter.value, estimates[parameter.name])
-        slopes = [
-            Derivative(t)(graph.lift(value)) for t, value in zip(self.variables, self._at_point, strict=True)
-        ]
+        slopes = [Derivative(t)(graph.lift(value)) for t, value in zip(self.variables, self._at_point, strict=True)]
         jacobian = [
             [
                 Derivative(value)(graph.lift(params[name])) * slope
@@ -288,9 +282,7 @@ class Chart:
     def _trace(self, terms: tuple[Term, ...]) -> Program:
         value, *derivatives = jet_outputs(partials(self.loglik(terms), self.variables, 2))
         for side, end in self.walls:
-            (end,) = graph.substitute(
-                [end], dict(zip(self.values, map(graph.lift, self._at_point), strict=True))
-            )
+            (end,) = graph.substitute([end], dict(zip(self.values, map(graph.lift, self._at_point), strict=True)))
             data = self.symbols.standard.from_user(Units.LOCATION, self.symbols.extent[side])
             value = graph.where(end >= data if side else end <= data, value, -np.inf)
         weighted = [table for table, term in enumerate(terms) if term.weighted]

@@ -33,14 +33,11 @@ class Model(Surface):
         family, bounds = task.family, task.bounds
         self.sample = sample = reduce.tallied(task.sample) if family.discrete else task.sample
         whole = tuple(name for name in bounds if bounds[name].whole) if bounds else ()
-        self.chart = chart = chart_for(
-            family, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain
-        )
+        shape = (family, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain)
+        self.chart = chart = chart_for(*shape) if sample.is_exact else chart_for(*shape, False)
         self.terms, self.tables = tabulate(family, sample)
         if not self.terms or self.terms[0].window:
-            raise DataError(
-                f"Cannot fit {family.name}: every row covers its whole support, so the data say nothing."
-            )
+            raise DataError(f"Cannot fit {family.name}: every row covers its whole support, so the data say nothing.")
         self.standard = standard or Standard.of(family, *finite_range(sample, self.terms, self.tables))
         ends = {name: (bound.low, bound.high) for name, bound in bounds.items()} if bounds else {}
         self.constants = Constants(self.standard, sample.extent, task.fixed, ends)
@@ -100,10 +97,7 @@ class Model(Surface):
     def working_params(self, point: Point) -> Params:
         """The parameters of the family that is searched over, in the user's units."""
         values = self._solved_at(point)
-        return {
-            p.name: float(self.standard.to_user(p.units, values[p.name]))
-            for p in self.chart.solved.parameters
-        }
+        return {p.name: float(self.standard.to_user(p.units, values[p.name])) for p in self.chart.solved.parameters}
 
     def _given(self) -> Params:
         return {**self.task.fixed, **self.task.sample.known}
@@ -111,19 +105,14 @@ class Model(Surface):
     def _standardised(self, params: Params) -> Params:
         """The solved family's parameters in standard units, from all of the user's."""
         family = self.chart.family
-        standard = {
-            p.name: self.standard.from_user(p.units, np.float64(1) * params[p.name])
-            for p in family.parameters
-        }
+        standard = {p.name: self.standard.from_user(p.units, np.float64(1) * params[p.name]) for p in family.parameters}
         return standard if self.chart.solved is family else family.to_working(**standard)
 
     def point(self, params: Params) -> Point:
         values = self._standardised({**params, **self._given()})
         return [c.position(values[c.name]) for c in self._placed_coordinates]
 
-    def report(
-        self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane
-    ) -> tuple[Params, Params, Any]:
+    def report(self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane) -> tuple[Params, Params, Any]:
         values = self._run(self.chart.to_values, *point)
         if self._start and some(at_start):
             values = [where(at_start, exact, value) for exact, value in zip(self._start, values, strict=True)]
@@ -145,9 +134,7 @@ class Model(Surface):
                 for source, closed, *_ in limiters:
                     if closed is None:
                         bound = self.task.bounds[coordinate.name]
-                        closed = bound.whole or (
-                            bound.has_high if side == coordinate.rising else bound.has_low
-                        )
+                        closed = bound.whole or (bound.has_high if side == coordinate.rising else bound.has_low)
                     edge = Edge(source, closed, next(numbers))
                     yield index, side, edge, next(numbers) == (self.low, self.high)[side][index]
 
@@ -199,9 +186,7 @@ class Model(Surface):
         return index, sorted(inside, key=lambda point: point[index])
 
     def coarser(self) -> Model | None:
-        if len(self.sample) < reduce.LEAST_THINNED or (
-            self.chart.solved.closed_form and self.sample.is_complete
-        ):
+        if len(self.sample) < reduce.LEAST_THINNED or (self.chart.solved.closed_form and self.sample.is_complete):
             return None
         thinned = reduce.thinned(self.sample, with_extremes=self.chart.moves)
         return Model(replace(self.task, sample=thinned), self.standard, plain=self._plain)
