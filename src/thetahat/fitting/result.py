@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from thetahat.inference.estimates import Estimate
     from thetahat.inference.fitted import Fitted
     from thetahat.inference.profile import Profile
-    from thetahat.inference.significance import Test
+    from thetahat.inference.record import Test
 
 
 class Fit:
@@ -96,6 +96,11 @@ class Fit:
     def maximizers(self) -> list[Params]:
         """Every separate global maximum, or the two ends of a level stretch."""
         return [dict(params) for params in self._result.maximizers] or [self.params]
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """Facts about how the estimate was found, such as the kind of derivatives."""
+        return dict(self._result.details)
 
     @property
     def family(self) -> Family | None:

@@ -71,6 +71,17 @@ class Peak:
         usual = np.where(usual > 0, usual, 1e-3)
         return np.asarray(np.minimum(usual, np.minimum(widest, (self.box[1] - self.box[0]) / 4)))
 
+    def reach_of(self, gradient: Floats) -> float:
+        """About one standard error of a function with this gradient."""
+        size = abs(gradient).max()
+        if not 0 < size < np.inf:
+            return np.nan
+        unit = gradient / size
+        least = np.sqrt(((unit * self.widths) ** 2).sum())
+        return float(
+            size * (np.clip(np.sqrt(unit @ self.spread @ unit), least / 10, 10 * least) if self.is_smooth else least)
+        )
+
 
 class Fitted:
     def __init__(self, result: Result, task: Any) -> None:
@@ -95,7 +106,7 @@ class Fitted:
 
     @property
     def is_penalised(self) -> bool:
-        return is_penalised(self.task)
+        return getattr(self.task, "penalty", None) is not None or bool(getattr(self.task, "prior", None))
 
     @np.errstate(all="ignore")
     def peak(self, purpose: str) -> Peak:
@@ -106,13 +117,16 @@ class Fitted:
         value = float(surface.objective(list(point))[0])
         if result.point is None:
             value = result.loglik if value < result.loglik + 1e-6 * (1 + abs(value)) else np.nan
-        if not (self.is_penalised or abs(value - result.loglik) <= 1e-7 + 1e-9 * abs(value)):
+        loglik = value + result.details.get("penalty", 0.0)
+        if not abs(loglik - result.loglik) <= 1e-7 + 1e-9 * abs(value):
             raise DataError(
                 f"{purpose} needs the data, but they have changed since the fit: the log-likelihood at the "
-                f"estimate was {result.loglik:.10g} and is now {value:.10g}. Fit again, or fit a copy."
+                f"estimate was {result.loglik:.10g} and is now {loglik:.10g}. Fit again, or fit a copy."
             )
         if result.status is Status.APPROXIMATE:
             finding = ascend(surface, list(point))
+            if not finding.is_attained:
+                raise DataError(f"{purpose} needs a maximum, but this fit is approximate and there is none near it.")
             point, value = finding.ascent.point, finding.value
         return Peak(surface, np.array(point, dtype=float), value, result)
 
@@ -134,10 +148,6 @@ class Fitted:
         if self.is_penalised or not isinstance(peak.surface, Model):
             raise DataError(f"{purpose} is for plain maximum likelihood, without a penalty or a prior.")
         return peak.surface, peak
-
-
-def is_penalised(task: Any) -> bool:
-    return any(getattr(task, option, None) for option in ("penalty", "prior", "penalties"))
 
 
 def support_edges(result: Result) -> list[str]:

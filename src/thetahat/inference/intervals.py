@@ -73,7 +73,8 @@ def of_parameters(fitted: Fitted, request: Request) -> Intervals:
         limits = fitted.intervals[request.level]
     else:
         quantity = Quantity("", lambda params: [entry(params, name) for name in result.free])
-        limits = inference.bootstrap.limits(fitted, quantity, request)
+        refuse_at_support_edge(result, "A bootstrap interval")
+        limits = inference.bootstrap.limits(fitted, quantity, np.array(quantity.of_params(result.params)), request)
     return dict(zip(result.free, zip(*limits.tolist(), strict=True), strict=True))
 
 
@@ -87,7 +88,7 @@ def of_quantity(
         refuse_at_support_edge(fitted.result, f"A {'Wald' if request.method == 'wald' else 'bootstrap'} interval")
     if request.method == "wald":
         return wald_limits(value, se(), quantity.low, quantity.high, request.level)
-    low, high = inference.bootstrap.limits(fitted, quantity, request, checked=True).reshape(2, *value.shape)
+    low, high = inference.bootstrap.limits(fitted, quantity, value, request).reshape(2, *value.shape)
     return low, high
 
 

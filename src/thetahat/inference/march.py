@@ -38,22 +38,12 @@ def check_height(peak: Peak, found: Slice) -> None:
             )
 
 
-def first_reach(peak: Peak, gradient: Floats) -> float:
-    """About one standard error of a function with this gradient."""
-    size = abs(gradient).max()
-    if not 0 < size < math.inf:
-        return math.nan
-    unit = gradient / size
-    least = math.sqrt(((unit * peak.widths) ** 2).sum())
-    return float(size * (np.clip(np.sqrt(unit @ peak.spread @ unit), least, 10 * least) if peak.is_smooth else least))
-
-
 def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> Limit:
     """The limit on one side (-1 or 1) of a point that lies within the contour."""
     cutoff, end = peak.top - drop, slicer.ends[side > 0]
     inner = Slice(start, slicer.place_of(start), float(peak.surface.objective(start.tolist())[0]), 0.0, True)
     origin, level = inner, 0
-    reach = first = first_reach(peak, slicer.gradient(start)) * math.sqrt(drop)
+    reach = first = peak.reach_of(slicer.gradient(start)) * math.sqrt(drop)
     if not reach > 0:
         return Limit(start, inner.place)
     for _ in range(_MOST_STEPS):
@@ -62,8 +52,6 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         place = inner.place + side * (max(round(reach), 1) if slicer.whole else reach)
         found = slicer(min(place, end) if side > 0 else max(place, end), inner, reach)
         check_height(peak, found)
-        if getattr(slicer, "infinite", {}).get(side, -math.inf) > cutoff:
-            return Limit(inner.point, side * math.inf)
         if not found.value >= cutoff:
             limit, inner = _close_in(peak, slicer, inner, found, cutoff)
             if limit:

@@ -14,14 +14,15 @@ from thetahat.inference import contour, targets
 from thetahat.inference.entries import entry, with_entries
 from thetahat.inference.fitted import Fitted, Peak, support_edges
 from thetahat.inference.links import normal_quantile
-from thetahat.inference.march import check_height, first_reach, march
+from thetahat.inference.march import check_height, march
 from thetahat.inference.quantities import Feature, Quantity, feature
-from thetahat.inference.slicing import AlongCoordinate, AlongFunction, Slice
+from thetahat.inference.slicing import AlongCoordinate, AlongFunction, Slice, best_meeting
 from thetahat.inference.targets import Targets
 from thetahat.likelihood.model import Model
 from thetahat.progress import tracked
 
 _PURPOSE = "A profile likelihood"
+_MOST_SCOUTED = 6
 
 
 @dataclass(frozen=True)
@@ -89,19 +90,19 @@ def _marched(aims: Targets, index: int, uses: Any, level: float, monotone: bool)
                 values.append(aims.at(np.where(uses, place, point)[None], which)[0])
         return min(values), max(values)
     slicer = AlongFunction(aims, index)
-    centre = slicer.place_of(peak.point)
-    if not first_reach(peak, slicer.gradient(peak.point)) > 1e-9 * abs(centre):
-        # The function is level or infinite at the estimate, so start from elsewhere within the contour.
-        ends = [
-            march(peak, AlongCoordinate(peak, i), peak.point, side, 0.9 * drop).point
-            for i in range(len(uses))
-            for side in (-1, 1)
-        ]
-        places = np.array([slicer.place_of(point) for point in ends])
-        values += [centre, *places]
+    # The limits of the coordinates show where the function has a pole, a jump or a second slope.
+    ends = [
+        march(peak, AlongCoordinate(peak, i), peak.point, side, drop * (1 - 1e-4)).point
+        for i in (used if 0 < len(used) <= _MOST_SCOUTED else range(len(uses) * (len(used) == 0)))
+        for side in (-1, 1)
+    ]
+    points = [*starts, *ends]
+    places = np.array([slicer.place_of(point) for point in points])
+    values += places.tolist()
+    for side in (-1, 1):
         finite = np.flatnonzero(np.isfinite(places))
-        starts = [ends[finite[pick(places[finite])]] for pick in (np.argmin, np.argmax) if len(finite)]
-    values += [march(peak, slicer, start, side, drop).place for start in starts for side in (-1, 1)]
+        if len(finite) and side * math.inf not in values:
+            values.append(march(peak, slicer, points[finite[(side * places[finite]).argmax()]], side, drop).place)
     low, high = np.clip([np.fmin.reduce(values), np.fmax.reduce(values)], aims.low, aims.high)
     return low, high
 
@@ -185,17 +186,7 @@ def slice_at(peak: Peak, name: str, value: float, near: Slice) -> Slice:
         if not (slicer.ends[0] - slack <= place <= slicer.ends[1] + slack and math.isfinite(place)):
             return nowhere
         return slicer(float(np.clip(place, *slicer.ends)), near, 0.0)
-    spring, aim = AlongFunction(aims, 0), value
-    unit = first_reach(peak, spring.gradient(peak.point))
-    reach = max(abs(value - spring.place_of(near.point)), unit)
-    for _ in range(30):
-        near = spring(aim, near, reach)
-        if abs(near.place - value) <= 1e-6 * unit:
-            return near._replace(value=near.value + near.slope * (value - near.place))
-        # The method of multipliers, with a spring that stiffens to about the standard error.
-        shorter = max(reach / 3, min(reach, unit / 3))
-        aim, reach = value + (aim - near.place) * (shorter / reach) ** 2, shorter
-    return nowhere
+    return best_meeting(aims, np.array([value]), near)
 
 
 def summit(peak: Peak) -> Slice:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from thetahat.engines.table import Floats
+from thetahat.engines.table import Floats, Indices
 from thetahat.estimate.corners import climb_along_crease, climb_over_knots
 from thetahat.estimate.slices import climb_within
 from thetahat.estimate.whole import climb_whole
@@ -14,6 +14,9 @@ from thetahat.inference.fitted import Peak
 from thetahat.inference.targets import Targets
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
+
+# A spring that is stretched by its whole reach stores half this much log-likelihood.
+_STIFFNESS = 60.0
 
 
 class Slice(NamedTuple):
@@ -98,21 +101,40 @@ class AlongCoordinate:
         return Slice(np.array(ascent.point, dtype=float), place, float(ascent.value), slope, _is_settled(ascent))
 
 
-class AlongFunction:
-    """The profile of any function.
+def _pulled(targets: Targets, entries: Indices, places: Floats, reaches: Floats, start: Floats) -> Ascent:
+    """Climb while a spring pulls each of some functions towards its place.
 
-    A spring pulls the function towards the place asked for. Wherever the climb comes to rest is exactly
-    a point of the profile, and the spring's force is its slope, so no constraint has to be met.
+    Wherever the climb comes to rest is exactly a point of their profile, and the springs' forces are
+    its slopes, so no constraint has to be met.
     """
+    plain = targets.peak.surface.objective
+
+    def objective(point: Point) -> list[float]:
+        at, slopes, bends = targets.jets(np.array([point] * len(entries), dtype=float), entries)
+        gaps, slopes = (at - places) / reaches, slopes / reaches[:, None]
+        curvature = slopes.T @ slopes + ((gaps / reaches)[:, None, None] * bends).sum(0)
+        energy = np.concatenate(([gaps @ gaps / 2], gaps @ slopes, curvature.ravel()))
+        jet: list[float] = (np.array(plain(point), dtype=float) - _STIFFNESS * energy).tolist()
+        return jet
+
+    sprung = copy.copy(targets.peak.surface)
+    sprung.objective, sprung.max_steps = objective, 60
+    return best_with(sprung, start.tolist())
+
+
+def _value_at(peak: Peak, point: Floats) -> float:
+    value = float(peak.surface.objective(point.tolist())[0])
+    return value if value == value else -np.inf
+
+
+class AlongFunction:
+    """The profile of any function."""
 
     ends = (-np.inf, np.inf)
     whole = False
-    _STIFFNESS = 60.0
 
     def __init__(self, targets: Targets, entry: int) -> None:
         self._targets, self._entry = targets, np.array([entry])
-        self.infinite: dict[float, float] = {}
-        """The best value met at points where the function is infinite, by its sign."""
 
     def place_of(self, point: Floats) -> float:
         return float(self._targets.at(point[None], self._entry)[0])
@@ -121,34 +143,28 @@ class AlongFunction:
         return np.asarray(self._targets.jets(point[None], self._entry)[1][0])
 
     def __call__(self, place: float, near: Slice, reach: float) -> Slice:
-        surface = self._targets.peak.surface
-        plain, stiffness = surface.objective, self._STIFFNESS
-
-        def pulled(point: Point) -> list[float]:
-            jet, position = np.array(plain(point), dtype=float), np.array(point, dtype=float)
-            at, slope, bend = (part[0] for part in self._targets.jets(position[None], self._entry))
-            if not np.isfinite(at + slope.sum()):
-                for side in (-1, 1):
-                    # The function may have its pole between the nodes of the differences.
-                    beside = position + side * 4e-3 * np.diag(self._targets.peak.widths)
-                    met = self._targets.at(np.clip(beside, *self._targets.peak.box), self._entry.repeat(len(position)))
-                    for sign in np.sign(met[np.isinf(met)]):
-                        self.infinite[sign] = np.fmax(self.infinite.get(sign, -np.inf), jet[0])
-            gap, slope = (at - place) / reach, slope / reach
-            spring = ([gap * gap / 2], gap * slope, (slope * slope[:, None] + gap * bend / reach).ravel())
-            outputs: list[float] = (jet - stiffness * np.concatenate(spring)).tolist()
-            return outputs
-
-        sprung = copy.copy(surface)
-        sprung.objective, sprung.max_steps = pulled, 60
-        ascent = best_with(sprung, near.point.tolist())
+        ascent = _pulled(self._targets, self._entry, np.array([place]), np.array([reach]), near.point)
         point = np.array(ascent.point, dtype=float)
         at = self.place_of(point)
-        value = float(plain(point.tolist())[0])
-        return Slice(
-            point,
-            at,
-            value if value == value else -np.inf,
-            stiffness * (at - place) / reach / reach,
-            _is_settled(ascent),
-        )
+        slope = _STIFFNESS * (at - place) / reach / reach
+        return Slice(point, at, _value_at(self._targets.peak, point), slope, _is_settled(ascent))
+
+
+def best_meeting(targets: Targets, values: Floats, near: Slice) -> Slice:
+    """The best point at which the functions have exactly these values, by the method of multipliers."""
+    peak, entries, point, places = targets.peak, np.arange(targets.count), near.point, values
+    slopes = targets.jets(np.tile(peak.point, (len(entries), 1)), entries)[1]
+    units = np.array([peak.reach_of(slope) for slope in slopes])
+    gaps = targets.at(np.tile(point, (len(entries), 1)), entries) - values
+    reaches = np.maximum(abs(gaps), units)
+    for _ in range(40):
+        ascent = _pulled(targets, entries, places, reaches, point)
+        point = np.array(ascent.point, dtype=float)
+        at = targets.at(np.tile(point, (len(entries), 1)), entries)
+        forces = (at - places) / reaches / reaches
+        if (abs(at - values) <= 1e-7 * units).all():
+            value = _value_at(peak, point) + _STIFFNESS * forces @ (values - at)
+            return Slice(point, float(values[0]), float(value), float(_STIFFNESS * forces[0]), _is_settled(ascent))
+        reaches = np.maximum(reaches / 3, units / 30)
+        places = values - forces * reaches * reaches
+    return Slice(point, float(values[0]), -np.inf, 0.0, False)

@@ -17,7 +17,7 @@ from thetahat.engines.table import Floats, Indices
 from thetahat.errors import ConvergenceError, DataError
 from thetahat.families.family import Family, Params
 from thetahat.likelihood.model import Model
-from thetahat.likelihood.scheme import Scheme
+from thetahat.likelihood.scheme import Scheme, planned_scheme
 from thetahat.likelihood.surface import Point
 from thetahat.likelihood.windows import Window
 
@@ -38,12 +38,6 @@ class Designs(NamedTuple):
     left: Floats
     right: Floats
     counts: Floats
-
-
-def plain_scheme(family: Family, count: float = 1.0) -> Scheme:
-    """The scheme of `count` values that are observed exactly."""
-    value = np.zeros(1)
-    return Scheme.of(family, Sample(value, value, np.array([float(count)])))
 
 
 def _require_room(rows: float) -> None:
@@ -121,7 +115,9 @@ def _outcomes(
         yield values, values, weights * np.exp(inside.log_mass - log_seen)
 
 
-def stand_ins(family: Family, params: Params, scheme: Scheme, halvings: int = 1) -> Iterator[Sample]:
+def _parts(
+    family: Family, params: Params, scheme: Scheme, halvings: int
+) -> Iterator[tuple[Indices, Floats, Floats, Floats]]:
     """The stand-in sample of a law, in parts of bounded size. Each halving doubles the nodes."""
     designs, done, size = _designs(scheme), 0, 16
     while done < len(designs.rows):
@@ -132,8 +128,16 @@ def stand_ins(family: Family, params: Params, scheme: Scheme, halvings: int = 1)
         _require_room(len(designs.rows) * chances.shape[1])
         kept = np.nonzero(chances > 1e-300)
         lines = kept[0]
-        yield scheme.rows_like(part.rows[lines], lower[kept], upper[kept], part.counts[lines] * chances[kept])
+        yield part.rows[lines], lower[kept], upper[kept], part.counts[lines] * chances[kept]
         done, size = done + size, max(_CHUNK // chances.shape[1], 1)
+
+
+def stand_in(family: Family, params: Params, scheme: Scheme, halvings: int = 1) -> Sample:
+    """The stand-in sample in one piece, less the rows whose weight is below rounding error."""
+    parts = list(_parts(family, params, scheme, halvings))
+    rows, lower, upper, weights = map(np.concatenate, zip(*parts, strict=True))
+    kept = weights > 1e-16 * weights.sum()
+    return scheme.rows_like(rows[kept], lower[kept], upper[kept], weights[kept])
 
 
 def expected(
@@ -143,10 +147,12 @@ def expected(
 
     `total` takes a sample and returns its weighted sums, and for each a size to judge its error by.
     """
-    scheme, last, error = scheme or plain_scheme(family), np.nan, np.inf
+    scheme, last, error = scheme or planned_scheme(family), np.nan, np.inf
     for halvings in range(_MOST_HALVINGS + 1):
         with np.errstate(all="ignore"):
-            sums, sizes = np.sum([total(part) for part in stand_ins(family, params, scheme, halvings)], axis=0)
+            sums, sizes = np.sum(
+                [total(scheme.rows_like(*part)) for part in _parts(family, params, scheme, halvings)], axis=0
+            )
             error = np.max(np.where(sums == last, 0.0, abs(sums - last) / sizes), initial=0.0)
         if family.discrete or scheme.edges is not None:
             error = 0.0
@@ -200,7 +206,9 @@ class Moments(NamedTuple):
     """E[l_r l_s l_t]."""
 
 
-def moments(model: Model, point: Point, truth: Params | None = None, *, third: bool = False) -> Moments:
+def moments(
+    model: Model, point: Point, truth: Params | None = None, *, third: bool = False, scheme: Scheme | None = None
+) -> Moments:
     """The moments at a point, for rows observed as the model's were, from the law at `truth` or at the point."""
     family, size = model.task.family, len(point)
     with np.errstate(all="ignore"):
@@ -222,7 +230,7 @@ def moments(model: Model, point: Point, truth: Params | None = None, *, third: b
 
         return sums(scores, hessians), sums(abs(scores), abs(hessians))
 
-    flat = expected(total, law, params, Scheme.of(family, model.sample))
+    flat = expected(total, law, params, scheme or Scheme.of(family, model.sample))
     score, information, rest = np.split(flat, [size, size + size * size])
     mixed, cubic = rest.reshape(2, size, size, size) if third else (None, None)
     return Moments(score, information.reshape(size, size), mixed, cubic)

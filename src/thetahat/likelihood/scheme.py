@@ -49,6 +49,12 @@ class Cutoffs:
         hazards = np.concatenate(([0.0], np.minimum(-np.log(spared), _CERTAIN).cumsum(), [np.inf]))
         return cls(sign * np.append(times, np.inf), hazards, first, censored)
 
+    @classmethod
+    def at(cls, time: float, count: int) -> Cutoffs:
+        """One time for every row."""
+        first, certain = np.broadcast_to(np.int64(0), count), np.broadcast_to(True, count)
+        return cls(np.array([float(time)]), np.array([0.0, np.inf]), first, certain)
+
     def draw(self, rows: Indices, rng: np.random.Generator) -> Floats:
         first = self.first[rows]
         if len(self.times) > 1:
@@ -99,9 +105,7 @@ class Scheme:
         if not exact.any() or not (exact | left | right).all():
             edges = _bin_edges(np.where(left, -np.inf, lower), np.where(right, np.inf, upper))
         if edges is not None or exact.all():
-            none = np.zeros(1), np.broadcast_to(np.int64(0), count), np.broadcast_to(False, count)
-            hazards = np.append(none[0], np.inf)
-            below, above = (Cutoffs(np.array([end]), hazards, *none[1:]) for end in (-np.inf, np.inf))
+            below, above = Cutoffs.at(-np.inf, count), Cutoffs.at(np.inf, count)
             return cls(sample, weights, low, high, by_row, below, above, edges)
         if not (exact | left | right).all():
             raise DataError(
@@ -116,7 +120,7 @@ class Scheme:
 
     @property
     def is_censored(self) -> bool:
-        return len(self.left.times) + len(self.right.times) > 2
+        return bool(np.isfinite(self.left.times[0]) or np.isfinite(self.right.times[0]))
 
     def observe(self, values: Floats, rows: Indices, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """What these rows would record of these values, as lower and upper ends."""
@@ -141,6 +145,26 @@ class Scheme:
         known = {name: column[rows] for name, column in self.sample.known.items()}
         upper = lower if upper is lower or np.array_equal(lower, upper) else upper
         return Sample(lower, upper, weights, (low, high), known, offsets)
+
+
+def planned_scheme(
+    family: Family,
+    count: float = 1.0,
+    censoring: tuple[float | None, float | None] = (None, None),
+    window: tuple[float | None, float | None] = (None, None),
+    edges: Any = None,
+) -> Scheme:
+    """The scheme of `count` rows of a family that are yet to be observed."""
+    if family.multivariate:
+        raise DataError(f"Expectations are taken over laws of one number, which {family.name} is not.")
+    value, weights = np.zeros(1), np.array([float(count)])
+    left, right, low, high = (
+        default if end is None else float(end)
+        for end, default in zip((*censoring, *window), (-np.inf, np.inf) * 2, strict=True)
+    )
+    edges = None if edges is None else np.unique([-np.inf, *edges, np.inf])
+    sample, cutoffs = Sample(value, value, weights, window), (Cutoffs.at(left, 1), Cutoffs.at(right, 1))
+    return Scheme(sample, weights, np.array([low]), np.array([high]), False, *cutoffs, edges)
 
 
 def _bin_edges(lower: Floats, upper: Floats) -> Floats | None:

@@ -14,7 +14,10 @@ def log_tails(family: Family, x: Any, params: Params) -> tuple[Any, Any]:
     if np.isinf(x).all():
         return np.where(x > 0, 0.0, -np.inf), np.where(x > 0, -np.inf, 0.0)
     below, above = tails.logcdf(family, x, params), tails.logsf(family, x, params)
-    return np.minimum(below, 0.0), np.minimum(above, 0.0)
+    below, above = np.where(x == np.inf, 0.0, below), np.where(x == -np.inf, 0.0, above)
+    return np.where(x == -np.inf, -np.inf, np.minimum(below, 0.0)), np.where(
+        x == np.inf, -np.inf, np.minimum(above, 0.0)
+    )
 
 
 class Window:
@@ -23,10 +26,14 @@ class Window:
     def __init__(self, family: Family, params: Params, low: Any, high: Any) -> None:
         self._family, self._params, self._low, self._high = family, params, low, high
         self._at_low, self._at_high = log_tails(family, low, params), log_tails(family, high, params)
+        self._is_whole_line = bool(np.all(low == -np.inf) and np.all(high == np.inf))
         self.log_mass = np.where(low < high, _log_between(self._at_low, self._at_high), -np.inf)
 
     def share(self, x: Any) -> Any:
         """The share of the window's probability that lies at or below `x`."""
+        if self._is_whole_line and np.isfinite(x).all():
+            below = tails.logcdf(self._family, np.floor(x) if self._family.discrete else x, self._params)
+            return np.exp(np.minimum(below, 0.0))
         at_x = log_tails(self._family, x, self._params)
         return np.clip(np.exp(_log_between(self._at_low, at_x) - self.log_mass), 0.0, 1.0)
 
@@ -49,4 +56,4 @@ class Window:
 
 def _log_between(lower: tuple[Any, Any], upper: tuple[Any, Any]) -> Any:
     larger, smaller = tails.nearer_tails((lower[0], upper[0]), (lower[1], upper[1]))
-    return np.where(larger > smaller, tails.log_difference(larger, smaller), -np.inf)
+    return np.where(larger <= smaller, -np.inf, tails.log_difference(larger, smaller))

@@ -1,0 +1,206 @@
+"""The bootstrap: refits to new samples, and the intervals that they give."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy
+
+from thetahat.engines.table import Floats
+from thetahat.errors import ConvergenceError, DataError, Error, NoMaximumError, unknown_name
+from thetahat.estimate.groups import Batch, estimate_groups
+from thetahat.estimate.result import Result, Status
+from thetahat.estimate.single import estimate
+from thetahat.estimate.wording import FOUND
+from thetahat.inference import simulate, targets
+from thetahat.inference.covariance import loose_inverse, row_scores
+from thetahat.inference.fitted import Fitted
+from thetahat.inference.quantities import Feature, Quantity, feature_of, law_of
+from thetahat.inference.reference import MOST_FAILED
+from thetahat.likelihood.reduce import tallied
+from thetahat.likelihood.task import Task
+from thetahat.progress import Progress, tracked
+
+if TYPE_CHECKING:
+    from thetahat.inference.intervals import Request
+
+KINDS = ("parametric", "cases")
+_PURPOSE = "The bootstrap"
+
+
+class Refits:
+    """The arrays of a `Batch` for all the replicates. Their samples are not kept, but drawn again on demand."""
+
+    def __init__(self, parts: list[Any], task: Any, task_of: Any) -> None:
+        self.free, self.task, self.task_of = parts[0]["free"], task, task_of
+        self.params, self.se = (
+            {name: np.concatenate([part[key][name] for part in parts]) for name in parts[0][key]}
+            for key in ("params", "se")
+        )
+        self.cov, self.loglik, self.n, self.status = (
+            np.concatenate([part[key] for part in parts]) for key in ("cov", "loglik", "n", "status")
+        )
+
+    def __len__(self) -> int:
+        return len(self.loglik)
+
+    def result(self, index: int) -> Result:
+        task = self.task_of(index)
+        return estimate(task) if isinstance(task, Task) else task.estimate()  # type: ignore[no-any-return]
+
+    def message(self, index: int) -> str:
+        if self.status[index] == Status.MAXIMUM and not np.isnan(self.cov[index]).any():
+            return FOUND
+        try:
+            return self.result(index).message
+        except Error as error:
+            return str(error)
+
+
+def batches(task: Task, sampler: simulate.Sampler, reps: int, seed: Any, description: str) -> Iterator[Batch]:
+    """The fits of a task's model to new samples. Each batch has its samples in `task.sample`."""
+    with Progress(reps, description) as progress:
+        for sample in sampler.batches(reps, simulate.generator(seed)):
+            batch = estimate_groups(replace(task, sample=sample))
+            yield batch
+            progress.advance(len(batch))
+
+
+def refits(fitted: Fitted, reps: int, kind: str, seed: Any) -> Any:
+    reps = simulate.checked_reps(reps)
+    if kind not in KINDS:
+        raise unknown_name("kind of bootstrap", kind, KINDS)
+    fitted.peak(_PURPOSE)
+    task, seed = fitted.task, int(simulate.generator(seed).integers(2**63))
+    if not isinstance(task, Task):
+        return _one_by_one(fitted, reps, kind, seed)
+    sampler: simulate.Sampler
+    if kind == "cases":
+        sampler = simulate.Cases(tallied(task.sample) if task.family.discrete else task.sample)
+    else:
+        try:
+            scheme = simulate.scheme_of(task)
+        except DataError as error:
+            raise DataError(f"{error} Resample the rows instead, with kind='cases'.") from None
+        sampler = simulate.from_law(fitted.result, scheme)
+    last: list[Any] = [range(0), None]
+
+    def task_of(index: int) -> Task:
+        drawn, done = sampler.batches(reps, simulate.generator(seed)), 0
+        while index not in last[0]:
+            batch = Batch(replace(task, sample=next(drawn)))
+            last[:], done = (range(done, done + len(batch)), batch), done + len(batch)
+        return last[1].task_of(index - last[0].start)  # type: ignore[no-any-return]
+
+    kept = ("free", "params", "se", "cov", "loglik", "n", "status")
+    parts = [{key: getattr(batch, key) for key in kept} for batch in batches(task, sampler, reps, seed, "Refitting")]
+    return Refits(parts, task, task_of)
+
+
+def _one_by_one(fitted: Fitted, reps: int, kind: str, seed: int) -> Refits:
+    """Refits of any other kind of request that can make replicates of itself."""
+    task, original = fitted.task, fitted.result
+    if not hasattr(task, "replicate"):
+        raise DataError("The bootstrap needs the rows themselves, which this kind of fit does not hold.")
+
+    def task_of(index: int) -> Any:
+        return task.replicate(np.random.default_rng([seed, index]), kind)
+
+    parts = []
+    for index in tracked(range(reps), reps, "Refitting"):
+        replicate, blank = task_of(index), 1.0
+        try:
+            result = replicate.estimate()
+        except Error as error:
+            status = {NoMaximumError: Status.NO_MAXIMUM, DataError: Status.INVALID}.get(type(error), Status.FAILED)
+            result, blank = replace(original, status=status), np.nan
+        part: dict[str, Any] = {"free": original.free, "status": [result.status.value], "n": [result.n]}
+        part |= {"cov": [result.cov * blank], "loglik": [result.loglik * blank]}
+        part |= {key: {k: [v * blank] for k, v in getattr(result, key).items()} for key in ("params", "se")}
+        parts.append(part)
+    return Refits(parts, task, task_of)
+
+
+def usable_refits(loglik: Floats) -> Any:
+    """Which refits have an estimate, with a warning if some have none and an error if many do."""
+    usable = ~np.isnan(loglik)
+    if failed := int((~usable).sum()):
+        counted = f"{failed} of the {len(usable)} refits to new samples have no estimate"
+        if failed > MOST_FAILED * len(usable):
+            raise ConvergenceError(f"{counted}, which is too many to leave out. fit.bootstrap() gives their reasons.")
+        warnings.warn(f"{counted} and are left out. fit.bootstrap() gives their reasons.", stacklevel=2)
+    return usable
+
+
+def _replicate_value(fitted: Fitted, quantity: Quantity, found: Refits, index: int) -> Any:
+    result = fitted.result
+    params = result.params | {name: column[index] for name, column in found.params.items()}
+    if not isinstance(quantity, Feature):
+        return quantity.of_params(params)
+    law = law_of(found.result(index))
+    assert law.family is not None
+    return feature_of(law.family, quantity.kind, quantity.at, {k: np.float64(v) for k, v in law.params.items()})
+
+
+def _values(fitted: Fitted, quantity: Quantity, found: Refits, usable: Any) -> Floats:
+    """The quantity's entries, with a line for each usable refit."""
+    indices, family = np.flatnonzero(usable), fitted.result.family
+    if not (isinstance(quantity, Feature) and family):
+        return np.array([np.ravel(_replicate_value(fitted, quantity, found, i)) for i in indices], dtype=float)
+    params = {name: column[usable, None] for name, column in found.params.items()}
+    at = np.ravel(quantity.at)
+    values = np.array(np.broadcast_to(feature_of(family, quantity.kind, at, params), (len(indices), len(at))))
+    # At a limit the family's own parameters may no longer tell the law.
+    for line in np.flatnonzero(np.isnan(values).any(1) & (found.status[usable] == Status.BOUNDARY)):
+        values[line] = _replicate_value(fitted, quantity, found, indices[line])
+    return values
+
+
+def _accelerations(fitted: Fitted, quantity: Quantity, count: int) -> Floats:
+    """A sixth of the skewness of each entry's influence function (Efron 1987)."""
+    peak = fitted.peak(_PURPOSE)
+    scores, weights = row_scores(fitted, peak)
+    slopes = targets.of_quantity(peak, quantity, count).jets(np.tile(peak.point, (count, 1)), np.arange(count))[1]
+    scores = np.where(peak.held, 0.0, scores)
+    information = peak.curvature if peak.is_smooth else (scores.T * weights) @ scores
+    influence = scores @ loose_inverse(information, peak.held) @ slopes.T
+    influence = influence / abs(influence).max(0)
+    return np.asarray(np.nan_to_num(weights @ influence**3 / (6 * (weights @ influence**2) ** 1.5)))
+
+
+def _can_simulate(fitted: Fitted) -> bool:
+    task = fitted.require_task(_PURPOSE)
+    try:
+        if isinstance(task, Task):
+            simulate.scheme_of(task)
+        elif hasattr(task, "replicate"):
+            task.replicate(np.random.default_rng(0), "parametric")
+    except DataError:
+        return False
+    return True
+
+
+@np.errstate(all="ignore")
+def limits(fitted: Fitted, quantity: Quantity, value: Floats, request: Request) -> Floats:
+    """Percentile or BCa limits of each entry of a quantity, as two lines."""
+    kind = request.kind or ("parametric" if _can_simulate(fitted) else "cases")
+    found = refits(fitted, request.reps, kind, request.seed)
+    values = _values(fitted, quantity, found, usable_refits(found.loglik))
+    shares = np.tile([[0.5 - request.level / 2], [0.5 + request.level / 2]], value.size)
+    if request.method == "bca":
+        below = ((values < value.ravel()).sum(0) + (values == value.ravel()).sum(0) / 2 + 0.5) / (len(values) + 1)
+        shift = scipy.special.ndtri(below)
+        reach = shift + scipy.special.ndtri(shares)
+        shares = scipy.special.ndtr(
+            shift + reach / np.maximum(1 - _accelerations(fitted, quantity, value.size) * reach, 1e-9)
+        )
+    # The order statistic at (reps + 1) * share, rounded outwards, which suits infinite values too.
+    ranks = (len(values) + 1) * shares
+    ranks = np.clip([np.floor(ranks[0] + 1e-9), np.ceil(ranks[1] - 1e-9)], 1, len(values)).astype(np.int64)
+    ends = np.take_along_axis(np.sort(values, axis=0), ranks - 1, axis=0)
+    # Where every refit is the same, as with no success in any trial, the bootstrap has learnt nothing.
+    return np.where(np.isnan(values).any(0) | ((values == values[0]).all(0) & bool(fitted.result.edges)), np.nan, ends)
