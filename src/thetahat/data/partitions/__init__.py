@@ -1,0 +1,1 @@
+"""Rows that are not in memory: files that are scanned, and Dask collections."""

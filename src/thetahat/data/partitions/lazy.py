@@ -1,0 +1,79 @@
+"""Arguments that stand for rows which are not in memory, and their replacement by one partition's rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from thetahat.errors import Error
+
+_IN_MEMORY = frozenset({np.ndarray, list, type(None), float, str})
+
+
+class Lazy:
+    """Rows that only the verbs which work partition by partition can use."""
+
+    def __array__(self, *_: object, **__: object) -> Any:
+        raise Error(
+            f"{self!r} is not in memory. It can be the data of th.fit, th.compare, th.regress and "
+            "th.fit_groups, where every other argument with an entry for each row must be lazy too."
+        )
+
+    def read_as(self, kind: str) -> "Lazy":
+        """The same rows, for use as "flags" or "labels"."""
+        return self
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Deferred(Lazy):
+    """A call to be made on each partition, once its lazy arguments are arrays."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __repr__(self) -> str:
+        return f"<lazy rows from {', '.join(repr(part) for part in self.arguments if has_lazy(part))}>"
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """The place of a lazy column among the arguments."""
+
+    index: int
+
+
+def has_lazy(*values: Any) -> bool:
+    for value in values:
+        if type(value) not in _IN_MEMORY and (isinstance(value, Lazy) or hasattr(type(value), "to_delayed")):
+            return True
+    return False
+
+
+def read_as(value: Any, kind: str) -> Any:
+    return value.read_as(kind) if isinstance(value, Lazy) else value
+
+
+def hollowed(arguments: Any, columns: list[Any]) -> Any:
+    """Nested arguments with a slot in place of each lazy column, which is appended to `columns`."""
+    if isinstance(arguments, Deferred):
+        return Deferred(arguments.function, hollowed(arguments.arguments, columns))
+    if has_lazy(arguments):
+        columns.append(arguments)
+        return _Slot(len(columns) - 1)
+    return _each(arguments, lambda part: hollowed(part, columns))
+
+
+def filled(template: Any, columns: Sequence[Any]) -> Any:
+    """The inverse of `hollowed`, with one partition's columns."""
+    if isinstance(template, Deferred):
+        return template.function(*filled(template.arguments, columns))
+    if isinstance(template, _Slot):
+        return columns[template.index]
+    return _each(template, lambda part: filled(part, columns))
+
+
+def _each(nested: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(nested, Mapping):
+        return {name: change(part) for name, part in nested.items()}
+    return type(nested)(map(change, nested)) if type(nested) in (tuple, list) else nested

@@ -1,0 +1,1 @@
+"""The verbs on rows that are not in memory."""
