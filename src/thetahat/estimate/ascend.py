@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.calculus.lanes import Lane
-from thetahat.estimate.corners import climb_along_crease, climb_over_knots
+from thetahat.estimate.corners import climb_along_crease, climb_over_knots, onto_closed_edge
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.probe import has_run_far, probe
 from thetahat.estimate.slices import climb_holding, climb_within, moved
@@ -51,16 +51,24 @@ def ascend(surface: Surface, start: Point) -> Finding:
     ascent = finding.ascent
     if ascent.stop == Stop.IMPOSSIBLE:
         return finding
+    finding = onto_closed_edge(surface, finding)
+    ascent = finding.ascent
     if surface.is_saturated(ascent.value):
         return Finding(Kind.RUNAWAY, ascent, points=[start, ascent.point])
     if note := surface.degenerate(ascent.point):
         return Finding(Kind.SPIKE, ascent, note=note)
     if finding.kind is Kind.UNRESOLVED and is_firm(surface, ascent, finding.pinned):
         finding.kind = Kind.PEAK
-    if finding.kind is Kind.PEAK and (alias := surface.canonical(ascent.point)) is not None:
+    if finding.kind is not Kind.PEAK:
+        return finding
+    _make_canonical(surface, finding)
+    return _unless_on_open_edge(surface, finding)
+
+
+def _make_canonical(surface: Surface, finding: Finding) -> None:
+    if (alias := surface.canonical(finding.ascent.point)) is not None:
         finding.ascent = climb_holding(surface, alias, {i: alias[i] for i in finding.pinned})
         finding.ascent.moved = True
-    return _unless_on_open_edge(surface, finding) if finding.kind is Kind.PEAK else finding
 
 
 def _unless_on_open_edge(surface: Surface, finding: Finding) -> Finding:
@@ -85,16 +93,28 @@ def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
         )
         if (collapsed or ascent.stop in (Stop.STALLED, Stop.EXHAUSTED)) and has_run_far(surface, origin, ascent.point):
             return Finding(Kind.RUNAWAY, ascent, points=[origin, ascent.point])
+        if ascent.stop != Stop.CONVERGED and _creeps_to_open_edge(surface, origin, ascent.point):
+            return Finding(Kind.RUNAWAY, ascent, points=[origin, ascent.point])
         loose = len(finding.pinned) < len(origin)
         outcome = probe(surface, finding, origin) if loose else _probe_corner(surface, finding, origin)
         if isinstance(outcome, Finding):
-            if outcome.kind is Kind.RUNAWAY and (note := surface.degenerate(outcome.ascent.point)):
+            if note := surface.degenerate(outcome.ascent.point):
                 return Finding(Kind.SPIKE, outcome.ascent, note=note)
+            if outcome.is_attained:
+                _make_canonical(surface, outcome)
             if outcome.kind is not Kind.UNRESOLVED or ascent.stop != Stop.EXHAUSTED:
                 return _unless_on_open_edge(surface, outcome) if outcome.kind is Kind.PEAK else outcome
             outcome = ascent.point
         finding = ascend(surface, outcome)
     return finding
+
+
+def _creeps_to_open_edge(surface: Surface, origin: Point, point: Point) -> bool:
+    return any(
+        abs(x - end) < 1e-6 * abs(x0 - end) < np.inf and not surface.edge(i, side).closed
+        for i, (x, x0) in enumerate(zip(point, origin, strict=True))
+        for side, end in enumerate((surface.low[i], surface.high[i]))
+    )
 
 
 def _probe_corner(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:

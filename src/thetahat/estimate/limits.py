@@ -26,6 +26,8 @@ def _traced(limit: Limit) -> dict[str, graph.Expr]:
 
 def limit_task(task: Task, limit: Limit) -> Task | None:
     """The same request for the limit law, unless what is fixed or bounded rules the limit out."""
+    if limit.beyond is not None and (task.sample.window[0] is None or np.min(task.sample.window[0]) < limit.beyond):
+        return None
     fixed: dict[str, Any] = {}
     bounds: dict[str, Any] = {}
     known: dict[str, Any] = {}
@@ -67,9 +69,8 @@ def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) ->
     running = {name: params[name] for name in model.free if values[name].op is graph.NUMBER}
     slopes = [Derivative(graph.variable(free))(values[name]) for name in model.free for free in inner.free]
     jacobian = np.reshape(_at(symbols, slopes, inner), (len(model.free), len(inner.free)))
-    blank = np.array([name in running for name in model.free]) | (
-        (jacobian != 0) @ np.isnan(inner.cov.diagonal())
-    )
+    blank = np.array([name in running for name in model.free]) | ((jacobian != 0) @ np.isnan(inner.cov.diagonal()))
+    blank |= ~(jacobian != 0).any(1)
     cov = np.where(blank | blank[:, None], np.nan, jacobian @ np.nan_to_num(inner.cov) @ jacobian.T)
     law = inner.limit or inner
     shown = {name: law.params[name] for name in law.free}

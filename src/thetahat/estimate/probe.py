@@ -40,9 +40,7 @@ def _span(surface: Surface, point: Point, index: int) -> float:
     return 1.0 if surface.coordinates[index].logarithmic else max(abs(float(point[index])), 1.0)
 
 
-def _walk(
-    surface: Surface, ascent: Ascent, held: dict[int, float], index: int, side: int, reach: float
-) -> _Walk:
+def _walk(surface: Surface, ascent: Ascent, held: dict[int, float], index: int, side: int, reach: float) -> _Walk:
     sign, edge = 2 * side - 1, (surface.low, surface.high)[side][index]
     step, behind, walk = _span(surface, ascent.point, index) / 64, ascent, _Walk(ascent)
     floor = ascent.value - 10 * tolerance(surface, ascent.value)
@@ -102,9 +100,7 @@ def _ends_abruptly(surface: Surface, walk: _Walk, held: dict[int, float], index:
         return False
     # Each thousandfold smaller drop is far nearer to the end of a ridge, but about as far along a runaway.
     drops = np.array([1e4, 10, 0.01]) * tolerance(surface, top.value)
-    far, near, nearest = (
-        _brink(surface, walk, held, index, top.value - d, top, 18).point[index] for d in drops
-    )
+    far, near, nearest = (_brink(surface, walk, held, index, top.value - d, top, 18).point[index] for d in drops)
     return bool(abs(nearest - near) <= 0.15 * abs(near - far))
 
 
@@ -121,18 +117,13 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
     held = {i: ascent.point[i] for i in pinned}
     loose = [i for i in range(len(origin)) if i not in pinned and surface.low[i] < surface.high[i]]
     pressed = [
-        i
-        for i in loose
-        if not surface.low[i] < ascent.point[i] < surface.high[i] and abs(ascent.jet[1 + i]) > 1e-6
+        i for i in loose if not surface.low[i] < ascent.point[i] < surface.high[i] and abs(ascent.jet[1 + i]) > 1e-6
     ]
     index = _weakest(surface, ascent, origin, [i for i in loose if i not in pressed] or loose)
     span, travel = _span(surface, ascent.point, index), ascent.point[index] - origin[index]
     reach = 6.0 if surface.coordinates[index].logarithmic else 30 * span
     # Towards the start, go at least as far back as the climb has come.
-    walks = [
-        _walk(surface, ascent, held, index, side, reach + abs(travel) * ((travel > 0) != side))
-        for side in (0, 1)
-    ]
+    walks = [_walk(surface, ascent, held, index, side, reach + abs(travel) * ((travel > 0) != side)) for side in (0, 1)]
     margin = 10 * tolerance(surface, ascent.value)
     highest = max(walks, key=lambda walk: walk.last.value)
     if highest.last.value > ascent.value + margin:
@@ -147,20 +138,15 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
         return Finding(Kind.RIDGE, shown, pinned, [walk.last.point for walk in walks])
     for walk, other in zip(walks, walks[::-1], strict=True):
         if walk.endless:
-            abrupt = _ends_abruptly(
-                surface, other, held, index, max(ascent, walk.last, key=lambda a: a.value)
-            )
-            return Finding(
-                Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, pinned, [ascent.point, walk.last.point]
-            )
+            abrupt = _ends_abruptly(surface, other, held, index, max(ascent, walk.last, key=lambda a: a.value))
+            return Finding(Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, pinned, [ascent.point, walk.last.point])
     if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
         return finding
-    if (
-        ascent.stop == Stop.CONVERGED
-        and all(walk.fallen and walk.last is ascent for walk in walks)
-        and not pinned
-    ):
+    if ascent.stop == Stop.CONVERGED and all(walk.fallen and walk.last is ascent for walk in walks) and not pinned:
         return Finding(Kind.PEAK, ascent, pinned)
+    if ascent.stop == Stop.FLAT and abs(travel) > reach:
+        # So far out, what hems the climb in is rounding.
+        return Finding(Kind.RUNAWAY, ascent, pinned, [origin, ascent.point])
 
     def width(drop: float) -> tuple[float, list[Point]]:
         ends = [_brink(surface, walk, held, index, ascent.value - drop, ascent).point for walk in walks]

@@ -82,8 +82,7 @@ def _is_tie_inside(model: Model, finding: Finding) -> bool:
         held = [parameter for pairs in edges for parameter, on_edge in pairs if on_edge]
         if len(held) == 1 and held[0].search is not None:
             return False
-    level = finding.kind in (Kind.RIDGE, Kind.STRETCH) and not any(on_edges(model, finding.ascent.point))
-    return level or finding.kind is Kind.SEVERAL
+    return finding.kind in (Kind.STRETCH, Kind.SEVERAL)
 
 
 def _winning_limit(model: Model, finding: Finding) -> Result | None:

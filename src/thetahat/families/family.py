@@ -32,6 +32,8 @@ class Limit:
 
     A function says so for the peak found, on an edge or not, from the family's own parameters there.
     """
+    beyond: float | None = None
+    """Set if it is a limit only of the law truncated to values above this."""
 
 
 class Family:
@@ -123,6 +125,10 @@ class Family:
 
     def holding(self, fixed: tuple[str, ...], bounded: tuple[str, ...]) -> Family:
         """The same family, with a `working` one to which these constraints carry over."""
+        return self
+
+    def suited_to(self, greatest: float) -> Family:
+        """The same discrete family, in formulas that keep their digits for counts up to this size."""
         return self
 
     def check_fixed(self, fixed: Mapping[str, Any]) -> None:

@@ -33,7 +33,8 @@ class Model(Surface):
         family, bounds = task.family, task.bounds
         self.sample = sample = reduce.tallied(task.sample) if family.discrete else task.sample
         whole = tuple(name for name in bounds if bounds[name].whole) if bounds else ()
-        shape = (family, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain)
+        suited = family.suited_to(float(np.max(sample.extent[1]))) if family.discrete else family
+        shape = (suited, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain)
         self.chart = chart = chart_for(*shape) if sample.is_exact else chart_for(*shape, False)
         self.terms, self.tables = tabulate(family, sample)
         if not self.terms or self.terms[0].window:
