@@ -1,5 +1,7 @@
 from .data.censored import Censored as Censored
 from .data.censored import binned as binned
+from .data.partitions.scan import Scan as Scan
+from .data.partitions.scan import scan as scan
 from .errors import ConvergenceError as ConvergenceError
 from .errors import DataError as DataError
 from .errors import Error as Error

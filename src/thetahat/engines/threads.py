@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -13,9 +14,14 @@ from thetahat.engines.table import Indices
 # Handing work to another thread takes tens of microseconds, so each gets at least this many row operations.
 _LEAST_WORK = 2_000_000
 
+ALONE = ContextVar("alone", default=False)
+"""Set while a task of some other pool runs, since that pool keeps the cores busy already."""
+
 
 def thread_count() -> int:
     """`THETAHAT_THREADS`, or else the number of cores that this process may use."""
+    if ALONE.get():
+        return 1
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(int(os.environ.get("THETAHAT_THREADS") or usable or 1), 1)
 

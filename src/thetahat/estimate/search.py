@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from thetahat.estimate.approach import approach
 from thetahat.estimate.ascend import ascend, examine
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.slices import climb_holding, climb_within, moved, slope, tolerance
@@ -21,7 +22,7 @@ def search(surface: Surface) -> list[Finding]:
     if coarse := surface.coarser():
         rough = search(coarse)
         peaks = [f for f in rough if f.is_attained and f.value > rough[0].value - _CONTENDING]
-        findings = [ascend(surface, peak.ascent.point) for peak in _distinct(peaks)[:3]]
+        findings = [ascend(surface, approach(surface, peak.ascent.point)) for peak in _distinct(peaks)[:3]]
         if findings and all(finding.is_attained for finding in findings):
             return _ranked(surface, findings, ())
     origin = surface.start()

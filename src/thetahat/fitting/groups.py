@@ -9,6 +9,7 @@ import numpy as np
 from thetahat.data.censored import Censored
 from thetahat.data.columns import as_numbers
 from thetahat.data.keys import Keys, group_rows
+from thetahat.data.partitions.lazy import has_lazy
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.estimate.groups import Batch, estimate_groups
@@ -110,6 +111,10 @@ def fit_groups(
     family = as_family(family)
     if family.multivariate:
         raise DataError(f"fit_groups takes one number for each row, so fit each group of {family.name} with th.fit.")
+    if has_lazy(data, by, weights):
+        from thetahat.fitting.partitioned.groups import group_partitions
+
+        return Fits(*group_partitions(data, family, by, weights, truncation, fixed, missing, options))
     if by is None:
         data = None if isinstance(data, Censored) else as_numbers(data, "the data")
         if data is None or data.ndim != 2:

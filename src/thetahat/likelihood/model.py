@@ -12,6 +12,7 @@ import numpy as np
 from thetahat.calculus.derive import Derivative
 from thetahat.calculus.graph import lift
 from thetahat.calculus.lanes import Formula, Lane, some, where
+from thetahat.data.sample import Sample
 from thetahat.engines import BoundProgram
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
@@ -27,6 +28,14 @@ from thetahat.likelihood.units import Standard
 
 
 class Model(Surface):
+    def __new__(cls, task: Task | None = None, *_: Any, **__: Any) -> Model:
+        """An excerpt of rows that are not in memory gets the model of them all, whoever asks."""
+        if task is not None and type(task.sample) is not Sample:
+            from thetahat.likelihood.partitioned import PartitionedModel
+
+            return object.__new__(PartitionedModel)
+        return object.__new__(cls)
+
     def __init__(self, task: Task, standard: Standard | None = None, *, plain: bool = False) -> None:
         """`plain` asks for one coordinate for each of the family's own free parameters."""
         self.task, self._plain = task, plain

@@ -28,7 +28,7 @@ def tallied(sample: Sample) -> Sample:
         weights = None if sample.weights is None else sample.weights[rows]
         counts += np.bincount((sample.lower[rows] - least).astype(np.intp), weights, len(counts))
     values = counts.nonzero()[0] + least
-    return Sample(values, values, counts[counts > 0], sample.window)
+    return Sample(values, values, counts[counts > 0], sample.window, _extent=(least, greatest))
 
 
 def thinned(sample: Sample, with_extremes: bool) -> Sample:

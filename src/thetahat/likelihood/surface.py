@@ -1,7 +1,7 @@
 """A log-likelihood as the search sees it: a function of coordinates in a box, with what is known of its shape."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from thetahat.calculus.lanes import Lane
@@ -44,9 +44,7 @@ class Surface(ABC):
     kinked: int | None = None
     """The coordinate, if any, that has a corner at each of `knots()`."""
     max_steps = 200
-    advice = (
-        "If you know {names}, give it in fixed= or limit it with bounds=; otherwise use a simpler family."
-    )
+    advice = "If you know {names}, give it in fixed= or limit it with bounds=; otherwise use a simpler family."
     """What to do when there is no maximum."""
 
     @abstractmethod
@@ -58,9 +56,7 @@ class Surface(ABC):
         """The inverse of `params`."""
 
     @abstractmethod
-    def report(
-        self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane
-    ) -> tuple[Params, Params, Any]:
+    def report(self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane) -> tuple[Params, Params, Any]:
         """The parameters, and the standard errors and covariance (row by row) of the free ones.
 
         Whatever depends on a `held` coordinate has a NaN error. `at_start` says that the point is
@@ -87,6 +83,10 @@ class Surface(ABC):
 
     def coarser(self) -> "Surface | None":
         """The same surface on a small share of the rows, if there are enough for that to save time."""
+        return None
+
+    def guides(self, point: Point) -> "Generator[Surface, Point, None] | None":
+        """Where a pass is dear, cheap surfaces whose peaks close in on this one's. Each is sent the last peak."""
         return None
 
     def knots(self) -> Floats:
