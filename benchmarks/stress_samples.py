@@ -63,7 +63,17 @@ PEERS = {
     "gpd": _from_zero(stats.genpareto, lambda c, scale: (scale, c)),
     "pearson3": _free(stats.pearson3, lambda skew, mean, sd: (mean, sd, skew)),
 } | dict.fromkeys(
-    "bernoulli binomial beta_binomial poisson geometric negative_binomial zipf logseries discrete_uniform".split()
+    [
+        "bernoulli",
+        "binomial",
+        "beta_binomial",
+        "poisson",
+        "geometric",
+        "negative_binomial",
+        "zipf",
+        "logseries",
+        "discrete_uniform",
+    ]
 )
 
 
@@ -97,9 +107,7 @@ def _truth(family, rng):
         "discrete_uniform": {"low": -3.0, "high": np.floor(5 * size(2))},
     }
     common = {"trials": np.ceil(10 * size()), "p": 1 / (1 + size(1.5)), "shape": 4 * size()}
-    usual = {
-        p.name: 0.0 if p.units is Units.LOCATION else common.get(p.name, 2 * size()) for p in family.parameters
-    }
+    usual = {p.name: 0.0 if p.units is Units.LOCATION else common.get(p.name, 2 * size()) for p in family.parameters}
     return usual | special.get(family.name, {})
 
 

@@ -79,9 +79,7 @@ def legendre_rule(count: int) -> tuple[Any, Any]:
     return (nodes + 1) / 2, weights / 2
 
 
-def integral(
-    log_integrand: Callable[..., Value], end: Callable[..., Value], arguments: int, count: int = 32
-) -> Opaque:
+def integral(log_integrand: Callable[..., Value], end: Callable[..., Value], arguments: int, count: int = 32) -> Opaque:
     """The integral of `exp(log_integrand(*args, s))` over s between 0 and `end(*args)`.
 
     The rule has `count` nodes. The end is not differentiated: nothing of the integrand may lie beyond it.

@@ -16,6 +16,7 @@ from thetahat.calculus.special import (
     softplus,
 )
 from thetahat.families.builtin.pareto import pareto
+from thetahat.families.builtin.signs import stop_short
 from thetahat.families.builtin.weibull import log_power, weibull
 from thetahat.families.domains import Interval, Parameter, positive, scale, shape
 from thetahat.families.family import Family, Limit, Params
@@ -85,6 +86,12 @@ class BurrAsWeibull(Family):
         return "k", (np.inf, 3.0, 1.0, 0.4, 0.15, 0.05, 0.015)
 
 
+def _near_pareto(data: Summary, params: Params) -> Lane:
+    """The limit can beat a peak only when few values lie below the bend, or they end abruptly."""
+    few = data.count * data.ended * np.minimum(params["k"], 1.0) ** 2 < 60
+    return few | stop_short(data, burr, params, 0)
+
+
 class Burr(Family):
     """Incomes and losses: a power `c` near 0, and a power-law tail of index `c * k`.
 
@@ -104,7 +111,7 @@ class Burr(Family):
         Limit(
             pareto,
             lambda shape, scale: {"c": np.inf, "k": 0.0, "scale": scale},
-            lambda data, p: data.count * data.ended * np.minimum(p["k"], 1.0) ** 2 < 60,
+            _near_pareto,
         ),
     )
 

@@ -10,6 +10,7 @@ from thetahat.calculus.lanes import Lane, larger, smaller, where
 from thetahat.calculus.special import mills
 from thetahat.families.builtin.exponential import exponential
 from thetahat.families.builtin.normal import normal
+from thetahat.families.builtin.signs import stop_short
 from thetahat.families.domains import Interval, Parameter, location, positive, scale
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.shifted import shifted
@@ -69,6 +70,12 @@ class CentredExgaussian(Family):
         yield _centred(**_by_moments(data, 1.0))
 
 
+def _near_exponential(data: Summary, params: Params) -> Lane:
+    """The limit can beat a peak only when few values lie on the steep side, or they end abruptly."""
+    few = data.count * data.ended < 25 * (1 + params["tau"] / params["sigma"])
+    return few | stop_short(data, exgaussian, params, 0)
+
+
 class Exgaussian(Family):
     """A normal value plus an exponential one with mean `tau`: reaction times and chromatography peaks.
 
@@ -84,12 +91,7 @@ class Exgaussian(Family):
             lambda mu, sigma: {"mu": mu, "sigma": sigma, "tau": 0.0},
             lambda data, p: (p["tau"] < 0.3 * p["sigma"]) | (data.count * data.ended < 25),
         ),
-        Limit(
-            shifted(exponential),
-            lambda rate, loc: {"mu": loc, "sigma": 0.0, "tau": 1 / rate},
-            # It can beat a peak only when few values lie on the steep side.
-            lambda data, p: data.count * data.ended < 25 * (1 + p["tau"] / p["sigma"]),
-        ),
+        Limit(shifted(exponential), lambda rate, loc: {"mu": loc, "sigma": 0.0, "tau": 1 / rate}, _near_exponential),
     )
     to_working = staticmethod(_centred)
     from_working = staticmethod(_uncentred)

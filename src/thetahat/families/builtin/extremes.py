@@ -8,6 +8,7 @@ from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Lane, larger, smaller
 from thetahat.calculus.special import gammaln, log1mexp_exp, shaped_exp, shaped_log
 from thetahat.families.builtin.gumbel import SD_PER_SCALE
+from thetahat.families.builtin.signs import singles_out_a_value
 from thetahat.families.domains import Interval, Parameter, location, nonnegative, real, scale
 from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
@@ -27,7 +28,11 @@ class _TailFamily(Family):
         return "shape", (-0.97, -0.9, -0.8, -0.65, -0.45, -0.2, 0.1, 0.5, 1.0, 1.7, 2.7, 4.0)
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
-        if params["shape"] < -0.9999:
+        if params["shape"] >= -0.9999:
+            return None
+        # If the largest values are censored, the end may stay clear of the data at any shape.
+        distances = abs(1 + params["shape"] * (data.x - params.get("loc", 0.0)) / params["scale"])
+        if params["shape"] > -1.0001 or data.complete or distances.min() < 1e-9:
             return "shape falls to -1 and beyond, where the upper end closes on the largest value"
         return None
 
@@ -59,9 +64,7 @@ class GEV(_TailFamily):
         return loc + scale * shaped_exp(-np.log(-logp), shape)
 
     def mean(self, loc: Value, scale: Value, shape: Value) -> Value:
-        slope = np.where(
-            abs(shape) > 1e-6, gammaln(1 - shape) / shape, np.euler_gamma + shape * SD_PER_SCALE**2 / 2
-        )
+        slope = np.where(abs(shape) > 1e-6, gammaln(1 - shape) / shape, np.euler_gamma + shape * SD_PER_SCALE**2 / 2)
         return np.where(shape < 1, loc + scale * shaped_exp(slope, shape), np.inf)
 
     def variance(self, loc: Value, scale: Value, shape: Value) -> Value:
@@ -96,11 +99,11 @@ class GEV(_TailFamily):
         return data.count < 15
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
-        gap = (
-            1 + params["shape"] * (data.min - params["loc"]) / params["scale"] if params["shape"] > 2 else 1.0
-        )
-        if gap < 1e-11:
-            return "shape grows and the lower end closes on the smallest value"
+        shape = params["shape"]
+        if shape > 2:
+            distances = abs(1 + shape * (data.x - params["loc"]) / params["scale"])
+            if singles_out_a_value(distances, np.float64(1 + shape) ** -shape):
+                return "shape grows and the lower end closes on the smallest value"
         return super().degenerate(data, params)
 
 

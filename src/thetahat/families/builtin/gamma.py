@@ -44,9 +44,7 @@ def shape_for_gap(gap: Lane) -> Lane:
     return np.reciprocal(inverse)
 
 
-def shape_and_mean(
-    data: Summary, mean: Lane = None, of: Callable[[Any], Any] | None = None
-) -> tuple[Lane, Lane]:
+def shape_and_mean(data: Summary, mean: Lane = None, of: Callable[[Any], Any] | None = None) -> tuple[Lane, Lane]:
     """The estimate from `of(x)`, or from the values themselves. The mean may be given."""
     mean = data.mean(of) if mean is None else mean
     gap = -data.mean(lambda x, mean: _shortfall((of(x) if of else x) * (1 / mean)), mean)

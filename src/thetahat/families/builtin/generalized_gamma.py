@@ -13,6 +13,7 @@ from thetahat.families.builtin.gumbel import best_location
 from thetahat.families.builtin.normal import lognormal
 from thetahat.families.builtin.pareto import pareto
 from thetahat.families.builtin.power_law import power_law
+from thetahat.families.builtin.signs import stop_short
 from thetahat.families.domains import Interval, Parameter, Units, positive, real, scale, shape
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.summary import Summary
@@ -68,9 +69,7 @@ class GeneralizedGammaByLog(Family):
         logs = data.replaced(np.log(data.x))
         mean, sd = logs.moments()
         # The skewness of the logarithm is -q for small q, and tends to -2.
-        skew = smaller(
-            larger(logs.mean(lambda y, mean: np.square(y - mean) * (y - mean), mean) / sd**3, -1.6), 1.6
-        )
+        skew = smaller(larger(logs.mean(lambda y, mean: np.square(y - mean) * (y - mean), mean) / sd**3, -1.6), 1.6)
         bend = data.known.get("bend", np.arcsinh(-skew * (1 - 0.1 * abs(skew))))
         q = np.sinh(bend)
         q = where(abs(q) > 1e-3, q, 1e-3)
@@ -84,10 +83,17 @@ class GeneralizedGammaByLog(Family):
         return "bend", (-2.6, -1.9, -1.2, -0.5, 0.5, 1.2, 1.9, 2.6)
 
 
-def _near_power_law(data: Summary, a: Lane, towards: Lane) -> Lane:
-    """A power law can beat a peak only in a small sample, or one that is nearly a power law."""
-    events = data.count * data.ended
-    return (events < 25) | (events * np.where(towards, np.minimum(a, 1.0), 4.0) < 100)
+def _power_law_limit(side: int) -> Limit:
+    """The power law whose sharp end is below (side 0) or above (side 1)."""
+    sign = 2 * side - 1
+
+    def is_near(data: Summary, params: Params) -> Lane:
+        # It can beat a peak only when few values lie on the steep side, or they end abruptly.
+        share = np.where(sign * params["c"] > 0, np.minimum(params["a"], 1.0), 4.0)
+        return (data.count * data.ended * share < 100) | stop_short(data, generalized_gamma, params, side)
+
+    law = power_law if side else pareto
+    return Limit(law, lambda shape, scale: {"a": 0.0, "c": sign * np.inf, "scale": scale}, is_near)
 
 
 class GeneralizedGamma(Family):
@@ -103,16 +109,8 @@ class GeneralizedGamma(Family):
     working = GeneralizedGammaByLog()
     limits = (
         Limit(lognormal, lambda mu, sigma: {"a": np.inf, "c": 0.0, "scale": 0.0}, lambda _, p: p["a"] > 1e9),
-        Limit(
-            power_law,
-            lambda shape, scale: {"a": 0.0, "c": np.inf, "scale": scale},
-            lambda data, p: _near_power_law(data, p["a"], p["c"] > 0),
-        ),
-        Limit(
-            pareto,
-            lambda shape, scale: {"a": 0.0, "c": -np.inf, "scale": scale},
-            lambda data, p: _near_power_law(data, p["a"], p["c"] < 0),
-        ),
+        _power_law_limit(0),
+        _power_law_limit(1),
     )
 
     def to_working(self, a: Value, c: Value, scale: Value) -> Params:

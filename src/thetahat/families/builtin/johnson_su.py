@@ -10,6 +10,7 @@ from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Lane, larger, smaller
 from thetahat.calculus.special import log_ndtr
 from thetahat.families.builtin.normal import lognormal, normal, standard_logpdf, standard_quantile
+from thetahat.families.builtin.signs import singles_out_a_value
 from thetahat.families.domains import Interval, Parameter, location, nonnegative, scale, shape
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.mirrored import mirrored
@@ -79,9 +80,18 @@ class JohnsonByShape(Family):
         yield {"median": median, "spread": spread / 2, "lean": 0.0, "excess": 2.0}
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
-        return johnson_su.degenerate(
-            data, johnson_su.from_working(**{k: np.float64(v) for k, v in params.items()})
-        )
+        own = johnson_su.from_working(**{name: np.float64(value) for name, value in params.items()})
+        # On the lognormal's edge, the distance from the threshold to the mode.
+        mode = params["spread"] * own["b"] * np.exp(-(own["b"] ** -2))
+        return _spike(data, own, mode if params["excess"] == 0 else np.inf)
+
+
+def _spike(data: Summary, params: Params, mode: float = np.inf) -> str | None:
+    if params["b"] < 1 and params["scale"] < 1e-6:
+        distances = np.hypot(data.x - params["loc"], params["scale"])
+        if singles_out_a_value(distances, mode):
+            return "scale shrinks to 0 and loc closes on a single value"
+    return None
 
 
 def _lognormal_limit(sign: float) -> Limit:
@@ -160,12 +170,7 @@ class JohnsonSU(Family):
         yield {"a": 0.0, "b": 1.0, "loc": median, "scale": 1.4 * spread * data.known.get("b", 1.0)}
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
-        if params["b"] > 1 or params["scale"] > 1e-6:
-            return None
-        gaps = np.unique(abs(data.x - params["loc"]))
-        if len(gaps) == 1 or max(gaps[0], params["scale"]) < 1e-7 * gaps[1]:
-            return "scale shrinks to 0 around a single value"
-        return None
+        return _spike(data, params)
 
 
 johnson_su = JohnsonSU()

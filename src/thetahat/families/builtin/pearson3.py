@@ -11,6 +11,9 @@ from thetahat.families.domains import Interval, Parameter, location, scale
 from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
 
+# Beyond these the density is infinite at the end of the support, so the likelihood has no bound there.
+_SKEW = Parameter("skew", search=Interval(-2.0, 2.0, "neither"))
+
 
 def _log_odds(x: Value, mean: Value, sd: Value, skew: Value) -> Value:
     return log_gamma_law.log_odds(shaped_log((x - mean) / sd, skew / 2), skew / 2)
@@ -23,7 +26,7 @@ class Pearson3(Family):
     """
 
     name = "pearson3"
-    parameters = (location("mean"), scale("sd"), Parameter("skew"))
+    parameters = (location("mean"), scale("sd"), _SKEW)
     spikes = True
     irregularity = "for skew of 1.41 or more in size"
 
@@ -78,10 +81,12 @@ class Pearson3(Family):
         return "skew", (-1.97, -1.85, -1.6, -1.2, -0.6, 0.0, 0.6, 1.2, 1.6, 1.85, 1.97)
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
-        # Beyond a skewness of 2 the density is infinite at the end of the support.
         skew = params["skew"]
-        gaps = 1 + skew / 2 * (data.x - params["mean"]) / params["sd"] if abs(skew) > 1.9999 else np.ones(1)
-        if abs(gaps).min() < 1e-9:
+        if abs(skew) < 1.9999:
+            return None
+        # If the outermost values are censored, the end may stay clear of the data at any skewness.
+        distances = abs(1 + skew / 2 * (data.x - params["mean"]) / params["sd"])
+        if data.complete or distances.min() < 1e-9:
             side, value = ("lower", "smallest") if skew > 0 else ("upper", "largest")
             return f"skew passes {np.sign(skew) * 2:g}, where the {side} end closes on the {value} value"
         return None

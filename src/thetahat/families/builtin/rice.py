@@ -61,9 +61,7 @@ class Rice(_RiceFormulas):
     parameters = (Parameter("nu", nonnegative, Units.SCALE), scale("sigma"))
     working = RiceByPower()
     # The slope in nu is always 0 at nu = 0, so a climb may stop a rounding error short of it.
-    limits = (
-        Limit(rayleigh, lambda sigma: {"nu": 0.0, "sigma": sigma}, lambda _, p: p["nu"] < 0.3 * p["sigma"]),
-    )
+    limits = (Limit(rayleigh, lambda sigma: {"nu": 0.0, "sigma": sigma}, lambda _, p: p["nu"] < 0.3 * p["sigma"]),)
 
     def _signal_and_sigma(self, nu: Value, sigma: Value) -> tuple[Value, Value]:
         return (nu / sigma) ** 2, sigma

@@ -10,6 +10,7 @@ from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Lane, larger, smaller
 from thetahat.calculus.special import owen, tails
 from thetahat.families.builtin.half_normal import half_normal
+from thetahat.families.builtin.signs import stop_short
 from thetahat.families.domains import Interval, Parameter, location, scale
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.mirrored import mirrored
@@ -76,9 +77,20 @@ class CentredSkewNormal(Family):
         return (_centred(**_by_moments(data, shape)) for shape in (-2.5, 2.5))
 
 
-def _near_half_normal(data: Summary, shape: Lane) -> Lane:
-    """The limit can beat a peak only when few values lie on the steep side."""
-    return data.count * data.ended < 40 * (1 + np.maximum(shape, 0.0))
+def _half_normal_limit(side: int) -> Limit:
+    """The half-normal whose sharp end is below (side 0) or above (side 1)."""
+    sign, law = 1 - 2 * side, shifted(half_normal)
+
+    def is_near(data: Summary, params: Params) -> Lane:
+        # It can beat a peak only when few values lie on the steep side, or they end abruptly.
+        few = data.count * data.ended < 30 * (1 + np.maximum(sign * params["shape"], 0.0))
+        return few | stop_short(data, skew_normal, params, side)
+
+    return Limit(
+        mirrored(law) if side else law,
+        lambda sigma, loc: {"loc": loc, "scale": sigma, "shape": sign * np.inf},
+        is_near,
+    )
 
 
 class SkewNormal(Family):
@@ -91,18 +103,7 @@ class SkewNormal(Family):
     name = "skew_normal"
     parameters = (location(), scale(), Parameter("shape"))
     working = CentredSkewNormal()
-    limits = (
-        Limit(
-            shifted(half_normal),
-            lambda sigma, loc: {"loc": loc, "scale": sigma, "shape": np.inf},
-            lambda data, p: _near_half_normal(data, p["shape"]),
-        ),
-        Limit(
-            mirrored(shifted(half_normal)),
-            lambda sigma, loc: {"loc": loc, "scale": sigma, "shape": -np.inf},
-            lambda data, p: _near_half_normal(data, -p["shape"]),
-        ),
-    )
+    limits = (_half_normal_limit(0), _half_normal_limit(1))
     to_working = staticmethod(_centred)
     from_working = staticmethod(_uncentred)
 

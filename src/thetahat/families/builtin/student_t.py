@@ -75,9 +75,7 @@ class StudentT(Family):
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
         collapsed = (
-            params["scale"] < 1e-9 * np.diff(np.unique(data.x)).min(initial=1.0)
-            if params["scale"] < 1e-9
-            else False
+            params["scale"] < 1e-9 * np.diff(np.unique(data.x)).min(initial=1.0) if params["scale"] < 1e-9 else False
         )
         return "scale shrinks to 0 around a single value" if collapsed else None
 
