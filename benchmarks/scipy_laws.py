@@ -104,10 +104,11 @@ def compare(law, x, seconds):
     if fit.status == "maximum":
         ours = min(ours, law.logpdf(x, **fit.params).sum())
     gap = ours - theirs
+    answers = f"SciPy {np.round(params or [], 3)}, ours {np.round(list(fit.params.values()), 3)}"
     outcome = "better" if gap > 1e-6 else "same" if gap > -1e-6 else "spike" if spike else "worse"
     return (
         outcome,
-        f"{spent:.1f} s, {gap:+.2g}, {fit.status}, SciPy {np.round(params or [], 3)}, ours {np.round(list(fit.params.values()), 3)}",
+        f"{spent:.1f} s, {gap:+.2g}, {fit.status}, {answers}",
     )
 
 

@@ -9,6 +9,7 @@ from scipy import optimize, stats
 import thetahat as th
 from thetahat.families.distribution import Distribution
 from thetahat.families.mirrored import mirrored
+from thetahat.families.shifted_far import FAR
 
 LAWS = {"weibull": (stats.weibull_min, 2.2), "gamma": (stats.gamma, 4.0), "lognormal": (stats.lognorm, 0.6)}
 
@@ -107,3 +108,23 @@ def test_a_built_family_is_one_object(build):
 def test_what_cannot_be_shifted(name, words):
     with pytest.raises(th.DataError, match=words):
         th.shifted(name)
+
+
+@pytest.mark.parametrize("name", [name for name, far in FAR.items() if far.params])
+@pytest.mark.parametrize("loc", [-0.4, -30.0])
+def test_centre_and_spread_describe_the_same_law(name, loc):
+    family, x, centred = th.shifted(name), np.array([-0.39, 0.2, 1.0, 4.0]), {"centre": 0.7, "spread": 0.8, "loc": loc}
+    params = family.from_working(**centred)
+    assert family.to_working(**params) == pytest.approx(centred)
+    for method in ("logpdf", "logcdf", "logsf"):
+        expected = getattr(family, method)(x, **params)
+        np.testing.assert_allclose(getattr(family.working, method)(x, **centred), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("name", "distance"), [("lognormal", 1), ("inverse_gaussian", 1), ("gamma", 2 / 3)])
+def test_a_threshold_thousands_of_deviations_away(name, distance):
+    # So near the normal, the estimate is the threshold whose skewness matches the sample's.
+    x = np.expm1(3e-4 * stats.norm.ppf(np.arange(0.5, 400) / 400)) / 3e-4
+    fit = th.fit(x, th.shifted(name))
+    assert fit.status == "maximum"
+    assert fit.params["loc"] == pytest.approx(-3 * distance / stats.skew(x), rel=0.06)

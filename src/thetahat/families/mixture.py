@@ -50,7 +50,7 @@ class _Simplex(Blend):
 
     def weights(self, params: Mapping[str, Value]) -> list[Value]:
         weights = {i: params[f"weight_{i}"] for i in self._direct}
-        left = 1 - sum(weights.values())
+        left: Value = 1 - sum(weights.values())
         left = np.where(left > -1e-12, np.maximum(left, 0.0), np.nan) if len(weights) > 1 else left
         for i in self._others[:-1]:
             weights[i], left = left * params[f"share_{i}"], left * (1 - params[f"share_{i}"])

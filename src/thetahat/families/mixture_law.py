@@ -90,7 +90,7 @@ class Blend(Family):
         return np.where(np.isinf(mean), np.inf, self._average(params, squares))
 
     def draw(self, rng: np.random.Generator, count: Any, /, **params: Value) -> Any:
-        left, values = rng.random(count), np.nan
+        left, values = rng.random(count), np.array(np.nan)
         for weight, (component, own) in zip(self.weights(params), self.parts(params), strict=True):
             values = np.where(left >= 0, component.draw(rng, count, **own), values)
             left = left - weight

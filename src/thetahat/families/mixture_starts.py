@@ -55,7 +55,7 @@ def _expect(law: Blend, data: Summary, weights: list[Lane], parts: list[Params])
 def _improved(law: Blend, data: Summary, members: Floats, rounds: int) -> tuple[Params, Lane, Floats]:
     """The best parameters met in some rounds of EM, their mean log-likelihood, and that of each row."""
     best: Params = {}
-    highest, rows = -np.inf, 0.0
+    highest, rows = -np.inf, np.zeros(len(data.x))
     # A component with only one value to itself gets its spread from a blurred split.
     blurred = 0.97 * members + 0.03 / len(members)
     for turn in range(rounds):
@@ -67,7 +67,7 @@ def _improved(law: Blend, data: Summary, members: Floats, rounds: int) -> tuple[
         highest, rows = where(better, height, highest), np.where(data.by_row(better), logs, rows)
         if not turn:
             members = np.where(data.by_row(np.isfinite(height)), members, blurred)
-    return best, highest, np.asarray(rows)
+    return best, highest, rows
 
 
 def even_start(law: Blend, data: Summary) -> Params:
@@ -76,7 +76,7 @@ def even_start(law: Blend, data: Summary) -> Params:
     if data.offsets is None:
         data = condensed(data, _MOST_POINTS)
     label = sum(data.x > data.by_row(data.quantile(i / count)) for i in range(1, count))
-    return _improved(law, data, 1.0 * (label == np.arange(count)[:, None]), 3)[0]
+    return _improved(law, data, np.equal(label, np.arange(count)[:, None]).astype(float), 3)[0]
 
 
 def _cuts(data: Summary, count: int) -> list[int]:

@@ -14,6 +14,7 @@ from thetahat.families.domains import Interval, Parameter, Units, integer, real
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.mirrored import mirrored
 from thetahat.families.registry import FAMILIES
+from thetahat.families.shifted_far import FAR, Centred, Far
 from thetahat.families.summary import Summary
 from thetahat.families.wrapped import (
     carried_rival,
@@ -31,21 +32,6 @@ from thetahat.families.wrapped import (
 
 inf = np.inf
 
-# What each law tends to as its threshold falls without end. A name is a parameter of the limit.
-_FAR_LIMITS: dict[str, tuple[str, dict[str, float | str]]] = {
-    "lognormal": ("normal", {"mu": inf, "sigma": 0.0}),
-    "gamma": ("normal", {"shape": inf, "scale": 0.0}),
-    "inverse_gamma": ("normal", {"shape": inf, "scale": inf}),
-    "inverse_gaussian": ("normal", {"mean": inf, "shape": inf}),
-    "birnbaum_saunders": ("normal", {"shape": 0.0, "scale": inf}),
-    "nakagami": ("normal", {"m": inf, "omega": inf}),
-    "rice": ("normal", {"nu": inf, "sigma": "sigma"}),
-    "weibull": ("mirrored gumbel", {"shape": inf, "scale": inf}),
-    "frechet": ("gumbel", {"shape": inf, "scale": inf}),
-    "pareto": ("shifted exponential", {"shape": inf, "scale": inf}),
-    "loglogistic": ("logistic", {"shape": inf, "scale": inf}),
-}
-
 
 def family_of(recipe: str) -> Family:
     """The family that a recipe such as "mirrored shifted gamma" names."""
@@ -56,14 +42,11 @@ def family_of(recipe: str) -> Family:
     return family
 
 
-def _far_limits(base: Family) -> Iterator[Limit]:
-    if base.name in _FAR_LIMITS and FAMILIES[base.name] is base:
-        law, values = _FAR_LIMITS[base.name]
-        yield Limit(
-            family_of(law),
-            lambda **params: {name: params.get(str(v), v) for name, v in values.items()} | {"loc": -inf},
-            rival=True,
-        )
+def _far_limit(far: Far) -> Limit:
+    def values(**params: Value) -> Params:
+        return {name: params.get(str(value), value) for name, value in far.values.items()} | {"loc": -inf}
+
+    return Limit(family_of(far.limit), values, rival=True)
 
 
 @np.errstate(all="ignore")
@@ -105,7 +88,10 @@ class Shifted(Family):
         self.spikes = not base.discrete and (base.spikes or len(base.parameters) > 1)
         self.irregularity = base.irregularity
         self.assumed = base.assumed
-        if type(ends.low) is Expr and not self._open and not base.discrete:
+        self._far = FAR[base.name] if base.name in FAR and FAMILIES[base.name] is base else None
+        if self._far and self._far.params:
+            self.working = Centred(self, self._far, family_of(self._far.limit))
+        elif type(ends.low) is Expr and not self._open and not base.discrete:
             self.working = _FromOrigin(self)
         elif base.working and not base.working.shifts and "loc" not in base.working.names:
             self.working = _shifted(base.working)
@@ -116,7 +102,7 @@ class Shifted(Family):
     @cached_property
     def limits(self) -> tuple[Limit, ...]:  # type: ignore[override]
         inner = (limit for limit in self.base.limits if not limit.family.shifts)
-        return (*_far_limits(self.base), *map(self._limit, inner))
+        return (*([_far_limit(self._far)] if self._far else []), *map(self._limit, inner))
 
     def _limit(self, limit: Limit) -> Limit:
         rival = carried_rival(limit, lambda data, own: (self._seen(data, own["loc"]), without(own, "loc")))
@@ -127,11 +113,15 @@ class Shifted(Family):
         return self.base.leading
 
     def to_working(self, loc: Value, **params: Value) -> Params:
+        if isinstance(self.working, Centred):
+            return self.working.own(loc, **params)
         if isinstance(self.working, _FromOrigin):
             return params | {"origin": loc + self.base.ends(**params).low}
         return self.base.to_working(**params) | {"loc": loc}
 
     def from_working(self, **params: Value) -> Params:
+        if isinstance(self.working, Centred):
+            return self.working.public(**params)
         if isinstance(self.working, _FromOrigin):
             inner = without(params, "origin")
             return inner | {"loc": params["origin"] - self.base.ends(**inner).low}

@@ -33,7 +33,7 @@ class ScipyLaw(Family):
         self._twin = TWINS.get(self._key)
         self._ours = family_of(self._twin.recipe) if self._twin else None
         self._formulas = family_of(SAME_FORMULAS[self._key]) if self._key in SAME_FORMULAS else None
-        self.period = self._ours and self._ours.period
+        self.period = self._ours.period if self._ours else None
         self.kinks = "loc" if self._key in KINKED or (self._ours and self._ours.kinks == "loc") else None
         self.spikes = not self.discrete and bool(standard.shapes or End.OPEN in standard.kinds)
         self.parameters = (*standard.shapes, *self._placing())
@@ -89,14 +89,16 @@ class ScipyLaw(Family):
     def to_working(self, **params: Value) -> Params:
         if isinstance(self.working, _ByEnds):
             return self.working.anchored(params)
-        assert self._twin and self._ours
+        assert self._twin
+        assert self._ours
         ours = self._twin.ours(params)
         return self._ours.to_working(**ours) if self._ours.working else ours
 
     def from_working(self, **params: Value) -> Params:
         if isinstance(self.working, _ByEnds):
             return self.working.placed(params)
-        assert self._twin and self._ours
+        assert self._twin
+        assert self._ours
         return self._twin.theirs(self._ours.from_working(**params) if self._ours.working else params)
 
     # The law.
@@ -195,7 +197,7 @@ class ScipyLaw(Family):
         for kind, end, sign, word in zip(
             self.standard.kinds, (ends.low, ends.high), (1, -1), ("smallest", "largest"), strict=True
         ):
-            moves = placed and not (end == data.known.get("loc"))
+            moves = placed and end != data.known.get("loc")
             if moves and kind is not End.STEP and np.isfinite(end) and closes_on_a_value(sign * data.x, sign * end):
                 return f"the support closes on the {word} value"
         x = np.unique(data.x)

@@ -119,7 +119,7 @@ def ranked_starts(law: StandardLaw, data: Summary) -> list[Params]:
         shapes, *rest = _quartiles(law, known)
         loc, scale = _placed(law, data, *rest)
     if not len(loc):
-        return [{name: np.nan for name in (*law.names, "loc", "scale")}]
+        return [dict.fromkeys((*law.names, "loc", "scale"), np.nan)]
     short = condensed(data, 60)
     z = (short.x[:, None] - loc) / scale
     logs = law.logpdf_at(z, *shapes) - np.log(scale)

@@ -68,7 +68,7 @@ TWINS: dict[str, Twin] = {
     "expon": Twin("shifted exponential", lambda scale: {"rate": 1 / scale}, lambda rate: {"scale": 1 / rate}),
     "exponnorm": Twin(
         "exgaussian",
-        lambda K, loc, scale: {"mu": loc, "sigma": scale, "tau": K * scale},  # noqa: N803 (SciPy's name)
+        lambda K, loc, scale: {"mu": loc, "sigma": scale, "tau": K * scale},
         lambda mu, sigma, tau: {"K": tau / sigma, "loc": mu, "scale": sigma},
         (),
     ),
