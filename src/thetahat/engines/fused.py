@@ -9,6 +9,7 @@ import numpy as np
 from thetahat.calculus.elementary import LibraryOp
 from thetahat.calculus.graph import Expr
 from thetahat.calculus.source import Writer
+from thetahat.calculus.special.inlined import inlined
 from thetahat.calculus.split import Kernel
 from thetahat.engines import cache
 from thetahat.engines.runner import Runner, Sums
@@ -45,7 +46,7 @@ def loop_source(kernel: Kernel) -> tuple[str, dict[str, int]]:
     writer.lines += [f"s{i} = 0.0" for i in sums]
     before = writer.take(2)
     writer.lines += [f"x{i} = column{i}[i]" for i in columns]
-    texts = iter(writer.write([factor for product in kernel.products for factor in product]))
+    texts = iter(writer.write(inlined([factor for product in kernel.products for factor in product], writer.names)))
     for i, product in enumerate(kernel.products):
         writer.lines.append(f"s{i} = accumulate(s{i}, {' * '.join(next(texts) for _ in product)})")
     body = writer.take(3)

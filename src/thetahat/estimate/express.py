@@ -14,6 +14,7 @@ import numpy as np
 
 from thetahat.calculus import graph
 from thetahat.calculus.lanes import Formula
+from thetahat.data.sample import Sample
 from thetahat.engines import Table
 from thetahat.engines.choice import runners_of
 from thetahat.estimate.ascend import is_firm
@@ -28,16 +29,12 @@ from thetahat.likelihood.terms import Term
 from thetahat.likelihood.units import Standard
 from thetahat.solve.newton import Ascent
 from thetahat.solve.sprint import sprint
-from thetahat.solve.step import _inverter as inverter
-
-Formula.expand = lambda self, *args: graph.substitute(
-    self._outputs, dict(zip(self._inputs, map(graph.lift, args), strict=True))
-)
+from thetahat.solve.step import inverter
 
 
 class Express:
     def __init__(self, family: Family, chart: Chart) -> None:
-        self._family, self._solved, self._free = family, chart.solved, chart.free
+        self._solved, self._free = chart.solved, chart.free
         self._chart, self._rivals = chart, [limit for limit in family.limits if limit.rival]
         self._names = [parameter.name for parameter in chart.moving]
         self._most_rows = LEAST_TALLIED if family.discrete else LEAST_THINNED
@@ -82,7 +79,7 @@ class Express:
 
     def __call__(self, task: Task) -> Result | None:
         """The result, if it is a plain one."""
-        sample, family, engine = task.sample, self._family, task.engine
+        sample, family, engine = task.sample, task.family, task.engine
         x, extent = sample.lower, sample.extent
         solved, free, names, rows = self._solved, self._free, self._names, len(x)
         if rows >= self._most_rows or not (self._least <= extent[0] and extent[1] <= self._greatest):
@@ -126,6 +123,7 @@ class Express:
             reached[3 : 3 + size],
             family=family,
             counts={"exact": count},
+            details={"derivatives": family.derivatives} if family.derivatives else {},
         )
 
 
@@ -143,7 +141,10 @@ def express(task: Task) -> Result | None:
     sample = task.sample
     if sample.lower is not sample.upper or sample.weights is not None or sample.known or sample.is_truncated:
         return None
-    if task.fixed or task.bounds or task.start or not task.is_plain or len(sample.lower) >= LEAST_THINNED:
+    if type(sample) is not Sample or task.fixed or task.bounds or task.start or not task.is_plain:
         return None
-    way = _express_for(task.family)
+    if len(sample.lower) >= LEAST_THINNED:
+        return None
+    family = task.family
+    way = _express_for(family.suited_to(sample.extent[1]) if family.discrete else family)
     return way(task) if way else None

@@ -69,6 +69,8 @@ def _keep_law_in_range(result: Result, model: Model) -> None:
 def described(result: Result, model: Model) -> Result:
     """The result with what it was fitted to filled in."""
     result.family, result.n = model.task.family, model.rows
+    if derivatives := model.task.family.derivatives:
+        result.details["derivatives"] = derivatives
     for term, count in zip(model.terms, model.objective.counts, strict=True):
         kind = "truncated" if term.window else "interval" if term.kind == "narrow" else term.kind
         result.counts[kind] = result.counts.get(kind, 0.0) + count

@@ -61,6 +61,10 @@ class Family:
     """Whether the likelihood is unbounded along a degenerate edge, which estimates ignore."""
     reports_spikes = False
     """Whether the verdict mentions a higher, degenerate fit that was set aside."""
+    rough = False
+    """Whether the maximum may lie on a wall that the usual search cannot follow."""
+    derivatives = ""
+    """How they are taken, where the result should say so."""
     assumed: Mapping[str, float] = MappingProxyType({})
     """Values that are fixed unless the user fixes them otherwise or bounds them."""
     limits: tuple[Limit, ...] = ()
@@ -116,6 +120,10 @@ class Family:
 
         is_builtin = self.name in list(FAMILIES) and FAMILIES[self.name] is self
         return (as_family, (self.name,)) if is_builtin else super().__reduce_ex__(protocol)
+
+    def current(self) -> Family:
+        """This family, or a fresh one if variables that its formulas read have changed."""
+        return self
 
     def law(self, params: Params) -> Any:
         """The member with these parameters, with the methods of a frozen SciPy distribution."""

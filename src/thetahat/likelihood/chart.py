@@ -156,7 +156,11 @@ class Chart:
             (offset,) = graph.substitute([end], {self.values[i]: graph.ZERO})
             limit = (standard.from_user(Units.LOCATION, data) - offset) / slope
             value = data if end is self.values[i] else standard.to_user(self.moving[i].units, limit)
-            self._reach[i, int((slope.static > 0) == (side == 0))] = Limiter("support", closed, value, limit)
+            key, reach = (i, int((slope.static > 0) == (side == 0))), Limiter("support", closed, value, limit)
+            if other := self._reach.get(key):
+                tighter = np.minimum if key[1] else np.maximum
+                reach = reach._replace(value=tighter(value, other.value), position=tighter(limit, other.position))
+            self._reach[key] = reach
 
     def coordinates_at(self, constants: Constants) -> list[Coordinate]:
         """The coordinates, which for a threshold depend on where the data begin."""
