@@ -60,6 +60,8 @@ TRACEABLE.update(
     hypot=lambda a, b: np.sqrt(a * a + b * b),
     clip=lambda a, low, high: np.minimum(np.maximum(a, low), high),
     where=where,
+    zeros_like=lambda a: graph.ZERO,
+    ones_like=lambda a: graph.ONE,
     less=partial(apply, graph.LESS),
     less_equal=partial(apply, graph.LESS_EQUAL),
     greater=lambda a, b: apply(graph.LESS, b, a),

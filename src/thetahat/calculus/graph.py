@@ -251,6 +251,8 @@ def apply(op: Op, *values: Value) -> Expr:
     if op.evaluate and all(arg.op is NUMBER for arg in args):
         with np.errstate(all="ignore"):
             return lift(op.evaluate(*(arg.static for arg in args)))
+    if op is ABS and _is_negated(args[0]):
+        args = (args[0].args[1],)
     return node(op, args)
 
 

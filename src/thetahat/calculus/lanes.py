@@ -79,6 +79,10 @@ class Formula:
         inputs = [graph.variable(f"input{i}") for i in range(count)]
         return cls(inputs, function(*inputs))
 
+    def expand(self, *args: Value) -> list[Expr]:
+        """The outputs as expressions in these, for composing formulas."""
+        return graph.substitute(self._outputs, dict(zip(self._inputs, map(graph.lift, args), strict=True)))
+
     def _generate(self, writer: ArrayWriter | FloatWriter) -> Any:
         results = "".join(f"{text}, " for text in writer.write(self._outputs))
         names = ", ".join(self._inputs.values())

@@ -89,6 +89,12 @@ class Writer:
         return f"where({test}, {then}, {otherwise})"
 
 
+def _is_picked(choice: Expr) -> bool:
+    """Whether one condition serves every row, and either branch alone has the shape of the result."""
+    test, then, otherwise = (arg.depends & ROW for arg in choice.args)
+    return not test and then == otherwise
+
+
 class ArrayWriter(Writer):
     """Source for NumPy arrays. A branch is skipped when its condition is one plain bool."""
 
@@ -97,14 +103,14 @@ class ArrayWriter(Writer):
         for f in reversed(graph.walk(roots, self.names.__contains__)):
             if f in self.names:
                 continue
-            given = f.op is graph.WHERE and not f.args[0].depends & ROW and self.names.get(f.args[0])
+            given = f.op is graph.WHERE and _is_picked(f) and self.names.get(f.args[0])
             for i, arg in enumerate(f.args):
                 needed = guards[f] | {f"{given} is not {i == 2}"} if given and i else guards[f]
                 guards[arg] = guards.get(arg, needed) & needed
         return guards
 
     def choose(self, f: Expr, test: str, then: str, otherwise: str) -> str:
-        if f.args[0].depends & ROW:
+        if not _is_picked(f):
             return super().choose(f, test, then, otherwise)
         return f"pick({test}, lambda: {then}, lambda: {otherwise})"
 
@@ -137,7 +143,9 @@ FLOAT_FAULTS = (ArithmeticError, ValueError)
 def _pick(test: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
     if isinstance(test, np.ndarray):
         return np.where(test, then(), otherwise())
-    return then() if test else otherwise()
+    chosen = then() if test else otherwise()
+    # A literal is a Python float, which would raise where IEEE arithmetic gives a value.
+    return np.float64(chosen) if type(chosen) is float else chosen
 
 
 _ARRAY_FUNCTIONS: dict[str, Any] = {name: op.evaluate for name, op in FUNCTIONS.items()}

@@ -10,7 +10,7 @@ import scipy
 
 from thetahat.data.columns import as_numbers
 from thetahat.data.faults import Fault
-from thetahat.engines.matrix import is_sparse
+from thetahat.engines.matrix import is_sparse, over_blocks, spans
 from thetahat.errors import DataError
 
 # A design with fewer columns than this, or more entries than this share, is faster held dense.
@@ -42,9 +42,14 @@ class Design:
 
     def faults(self) -> list[Fault]:
         """The first term with an entry that is missing or infinite, if there is one."""
-        with np.errstate(all="ignore"):
-            totals = np.ones(len(self)) @ self.matrix
-        for j in np.flatnonzero(~np.isfinite(totals)):
+        matrix, blocks = self.matrix, spans(len(self))
+        if is_sparse(matrix):
+            suspects = np.unique(matrix.indices[~np.isfinite(matrix.data)])
+        elif all(over_blocks(lambda index: np.isfinite(matrix[blocks[index]]).all(), blocks, 1)):
+            return []
+        else:
+            suspects = np.arange(len(self.terms))
+        for j in suspects:
             column = self.matrix[:, [j]].toarray()[:, 0] if is_sparse(self.matrix) else self.matrix[:, j]
             if not np.isfinite(column).all():
                 advice = 'Pass missing="drop" to leave out rows with a NaN.' * bool(np.isnan(column).any())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -47,23 +48,30 @@ class Frame:
     def __len__(self) -> int:
         return len(self._table)
 
+    def _series(self, name: str, rows: Any = None) -> Any:
+        if name not in self.names:
+            raise unknown_name("column", name, self.names)
+        if self.names.count(name) > 1:
+            raise DataError(f"The table has {self.names.count(name)} columns named {name!r}.")
+        return _plain(self._table[name], rows)
+
     def select(self, names: Collection[str], rows: Any = None) -> Any:
         """Some columns, and if given some rows, as a pandas table numbered from 0."""
-        for name in names:
-            if name not in self.names:
-                raise unknown_name("column", name, self.names)
-            if self.names.count(name) > 1:
-                raise DataError(f"The table has {self.names.count(name)} columns named {name!r}.")
-        columns = {name: _plain(self._table[name], rows) for name in names}
+        columns = {name: self._series(name, rows) for name in names}
+        # Narrow numbers would wrap round or lose digits in a product or a power.
+        wider = {"i": np.int64, "u": np.int64, "f": np.float64}
+        for name, series in columns.items():
+            if series.dtype.kind in wider and series.dtype != wider[series.dtype.kind]:
+                columns[name] = series.astype(wider[series.dtype.kind])
         return pd.DataFrame(columns, index=range(len(self) if rows is None else len(rows)), copy=False)
 
     def column(self, name: str) -> Any:
-        return self.select([name])[name].to_numpy()
+        return self._series(name).to_numpy()
 
     def gaps(self, names: Collection[str]) -> dict[str, Any]:
         """For each of these columns that has a missing value, the rows that do."""
-        missing = self.select(names).isna()
-        return {name: missing[name].to_numpy() for name in names if missing[name].any()}
+        missing = {name: pd.isna(self.column(name)) for name in names}
+        return {name: rows for name, rows in missing.items() if rows.any()}
 
 
 def _is_foreign(column: Any) -> bool:
@@ -73,7 +81,7 @@ def _is_foreign(column: Any) -> bool:
 def _plain(column: Any, rows: Any) -> Any:
     """A column as formulaic reads it rightly: NumPy numbers, or labels with no level that is never used."""
     series = column if isinstance(column, pd.Series) else column.to_pandas()
-    series = (series if rows is None else series.iloc[rows]).reset_index(drop=True)
+    series = pd.Series(series.array if rows is None else series.array[rows], copy=False)
     if isinstance(series.dtype, pd.CategoricalDtype):
         return series.cat.remove_unused_categories()
     if not isinstance(series.dtype, np.dtype) or series.dtype == object:
@@ -124,8 +132,6 @@ class Side:
             if name in self.terms and table[name].dtype.kind in "mM":
                 raise DataError(f"The dates or durations in {name!r} have no unit as numbers. Convert them first.")
         has_levels = "C(" in self.text or any(dtype.kind not in "biuf" for dtype in table.dtypes)
-        # Narrow whole numbers would wrap round in a product or a power.
-        table = table.astype({name: np.int64 for name in table if table[name].dtype.kind in "iu"})
         with _reading(self.text):
             made = self.terms.get_model_matrix(table, output="sparse" if has_levels else "numpy", na_action="ignore")
             return _design(made), Recipe(self.text, made.model_spec, self.columns)
@@ -144,7 +150,6 @@ class Recipe:
             index = int(gaps.argmax())
             raise DataError(f"Every row needs a value of {name}, but index {index} has none.", index)
         table = frame.select(self.columns)
-        table = table.astype({name: np.int64 for name in table if table[name].dtype.kind in "iu"})
         with _reading(self.text):
             return _design(self.spec.get_model_matrix(table))
 
@@ -182,6 +187,4 @@ def _columns(side: Any, frame: Frame) -> tuple[str, ...]:
 
 
 def _is_mentioned(name: str, code: str) -> bool:
-    import re
-
     return re.search(rf"(?<![\w.]){re.escape(name)}(?![\w(.=])", code) is not None

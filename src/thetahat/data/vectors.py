@@ -19,9 +19,7 @@ def as_rows(data: Any) -> Floats:
     if not rows.size:
         raise DataError("The data are empty.")
     if rows.ndim != 2:
-        raise DataError(
-            f"Expected a table with one observation in each row, but got an array of shape {rows.shape}."
-        )
+        raise DataError(f"Expected a table with one observation in each row, but got an array of shape {rows.shape}.")
     return rows
 
 
@@ -60,15 +58,11 @@ def coded(data: Any) -> tuple[list[Any], Floats]:
         codes = np.array([places.setdefault(label, len(places)) for label in data], dtype=np.intp)
     except TypeError as error:
         raise DataError(f"A label must be something that can be a dict's key ({error}).") from None
-    return _without_gaps(
-        [label.item() if isinstance(label, np.number | np.str_) else label for label in places], codes
-    )
+    return _without_gaps([label.item() if isinstance(label, np.number | np.str_) else label for label in places], codes)
 
 
 def _without_gaps(labels: list[Any], codes: Any) -> tuple[list[Any], Floats]:
-    kept = sorted(
-        (i for i, label in enumerate(labels) if not _is_missing(label)), key=lambda i: repr(labels[i])
-    )
+    kept = sorted((i for i, label in enumerate(labels) if not _is_missing(label)), key=lambda i: repr(labels[i]))
     with suppress(TypeError):
         kept = sorted(kept, key=labels.__getitem__)
     places = np.full(len(labels), np.nan)

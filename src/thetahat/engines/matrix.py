@@ -1,6 +1,7 @@
 """A tall matrix cut into fixed blocks of rows, with the products that a chain rule through it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,15 +29,22 @@ class DenseBlock:
         self._tiles = tiles
 
     def times(self, vector: Floats) -> Floats:
-        return (vector @ self._tiles).ravel()
+        tiles = self._tiles
+        return vector.dot(tiles[0]) if len(tiles) == 1 else (vector @ tiles).ravel()
 
     def against(self, vectors: Floats) -> Floats:
         """`Z' v` for each row `v` of `vectors`, as columns."""
         tiles = self._tiles
         if len(tiles) == 1:
-            return tiles[0] @ vectors.T
+            return np.asarray(tiles[0].dot(vectors.T))
         products: Floats = (tiles @ vectors.reshape(len(vectors), len(tiles), -1).transpose(1, 2, 0)).sum(0)
         return products
+
+    def squared(self) -> Floats:
+        """`Z' Z`."""
+        tiles = self._tiles
+        square: Floats = tiles[0].dot(tiles[0].T) if len(tiles) == 1 else (tiles @ tiles.mT).sum(0)
+        return square
 
     def gram(self, weights: Floats, other: Any) -> Floats:
         """`Z' diag(weights) Y`, for the block `Y` of the same rows."""
@@ -45,12 +53,11 @@ class DenseBlock:
             flipped: Floats = other.gram(weights, self).T
             return flipped
         if len(tiles) == 1:
-            single: Floats = (tiles[0] * weights) @ other._tiles[0].T
+            single: Floats = (tiles[0] * weights).dot(other._tiles[0].T)
             return single
         weights = weights.reshape(len(tiles), 1, -1)
         if other is self and weights.max() <= 0:
-            rooted = tiles * np.sqrt(-weights)
-            return np.negative((rooted @ rooted.mT).sum(0))  # type: ignore[no-any-return]
+            return -DenseBlock(tiles * np.sqrt(-weights)).squared()
         products: Floats = ((tiles * weights) @ other._tiles.mT).sum(0)
         return products
 
@@ -71,6 +78,9 @@ class SparseBlock:
     def against(self, vectors: Floats) -> Floats:
         return np.asarray(self._columns @ vectors.T)
 
+    def squared(self) -> Floats:
+        return np.asarray((self._columns @ self._rows).toarray())
+
     def gram(self, weights: Floats, other: Any) -> Floats:
         columns = self._columns
         entries = columns.data * weights[columns.indices]
@@ -85,12 +95,17 @@ class SparseBlock:
 
 
 def spans(rows: int) -> list[slice]:
-    return [slice(first, min(first + BLOCK, rows)) for first in range(0, rows, BLOCK)]
+    """The blocks. Past a few tiles' worth of rows, all but the last hold whole tiles."""
+    if rows <= 4 * _TILE:
+        return [slice(0, rows)]
+    cuts = sorted({*range(0, rows, BLOCK), rows - rows % _TILE, rows})
+    return [slice(*pair) for pair in pairwise(cuts)]
 
 
-def over_blocks(work: Callable[[int], Outcome], count: int, width: int) -> Any:
-    """`work` for each of `count` blocks with `width` columns, as an iterable in order."""
-    if count == 1 or width > _NARROW:
+def over_blocks(work: Callable[[int], Outcome], blocks: Sequence[slice], width: int) -> Any:
+    """`work` for the index of each block of a matrix with `width` columns, as an iterable in order."""
+    count = len(blocks)
+    if count <= 2 or width > _NARROW:
         return map(work, range(count))
     outcomes: list[Any] = [None] * count
 
@@ -98,7 +113,7 @@ def over_blocks(work: Callable[[int], Outcome], count: int, width: int) -> Any:
     def run(first: int, last: int) -> None:
         outcomes[first:last] = map(work, range(first, last))
 
-    share_out(run, np.full(count, BLOCK * (100 + 10 * width)))
+    share_out(run, np.array([span.stop - span.start for span in blocks]) * (100 + 10 * width))
     return outcomes
 
 
@@ -118,13 +133,13 @@ class BlockMatrix:
         def fill(index: int) -> DenseBlock:
             span = self.spans[index]
             count = span.stop - span.start
-            tile = _TILE if count == BLOCK and self.width <= _NARROW else count
+            tile = count if count % _TILE or self.width > _NARROW else _TILE
             tiles = store[span.start * self.width : span.stop * self.width]
             tiles = tiles.reshape(count // tile, self.width, tile)
             np.matmul(turned, matrix[span].reshape(count // tile, tile, len(transform)).mT, out=tiles)
             return DenseBlock(tiles)
 
-        self.blocks = list(over_blocks(fill, len(self.spans), self.width))
+        self.blocks = list(over_blocks(fill, self.spans, self.width))
 
     def times(self, vector: Floats) -> Floats:
         return np.concatenate([block.times(vector) for block in self.blocks])

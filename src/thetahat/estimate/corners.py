@@ -1,5 +1,7 @@
 """Maxima at corners, where no slope is zero and the two one-sided slopes must decide."""
 
+import math
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -28,13 +30,18 @@ def _side_slopes(surface: Surface, point: Point, index: int, nudge: float) -> tu
     return beside(-1), beside(1)
 
 
-def _held_at(surface: Surface, index: int, position: float, *starts: Point) -> Ascent:
-    """One point of the profile, from the first of these starts that leads to it."""
-    for start in starts:
+def _held_at(surface: Surface, index: int, position: float, *starts: Point) -> tuple[Ascent, dict[int, str]]:
+    """One point of the profile, from the first start that is possible there, and its other corners."""
+    # A point on the edge of the support may be possible only at its own knot.
+    sides = zip(starts[-1], surface.low, surface.high, strict=True)
+    inside = [x + 0.25 * (int(x <= a) - int(x >= b)) for x, a, b in sides]
+    for start in (*starts, inside):
         ascent = climb_holding(surface, start, {index: position})
-        if ascent.stop == Stop.CONVERGED:
+        if ascent.stop != Stop.IMPOSSIBLE:
             break
-    return ascent
+    if ascent.stop == Stop.STALLED and (creased := climb_along_crease(surface, ascent, {index: position})):
+        return creased.ascent, creased.pinned
+    return ascent, {}
 
 
 def climb_over_knots(surface: Surface, start: Point) -> Finding:
@@ -49,9 +56,7 @@ def climb_over_knots(surface: Surface, start: Point) -> Finding:
         return _nearest_peak(surface, start, index, knots)
     origins = _survey(surface, start, index, knots[np.isfinite(knots)]) or [start]
     findings = [_nearest_peak(surface, origin, index, knots) for origin in origins]
-    best = max(
-        findings, key=lambda finding: finding.value + finding.is_attained * _tie(surface, finding.value)
-    )
+    best = max(findings, key=lambda finding: finding.value + finding.is_attained * _tie(surface, finding.value))
     equals = {
         finding.ascent.point[index]: finding
         for finding in findings
@@ -70,12 +75,15 @@ def _tie(surface: Surface, value: float) -> float:
 def _survey(surface: Surface, start: Point, index: int, knots: Floats) -> list[Point]:
     """The highest points of the profile at the knots, when any of them may be a peak."""
     profile: dict[int, Ascent] = {}
+    if len(knots) < _SURVEYED / 4:
+        # So few knots are the edges of bins, and the peaks of binned data lie between them.
+        knots = np.interp(np.arange(3 * len(knots) - 2) / 3, np.arange(len(knots)), knots)
     chosen = np.linspace(0, len(knots) - 1, 3 * _SURVEYED if len(knots) <= 3 * _SURVEYED else _SURVEYED)
     wanted = {*chosen.round().astype(int).tolist(), int(np.abs(knots - start[index]).argmin())}
     while wanted:
         near = start
         for at in sorted(wanted):
-            profile[at] = ascent = _held_at(surface, index, knots[at], near, start)
+            profile[at] = ascent = _held_at(surface, index, knots[at], near, start)[0]
             near = ascent.point if ascent.stop == Stop.CONVERGED else start
         gaps = [(a, b) for a, b in pairwise(sorted(profile)) if b - a > 1]
         gaps.sort(key=lambda gap: -max(profile[at].value for at in gap))
@@ -101,10 +109,10 @@ def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> 
     rises, falls, origin = first - 1, last + 1, start
     at = min(max(int(knots.searchsorted(start[index])), first), last)
     at -= at > first and start[index] - knots[at - 1] < knots[at] - start[index]
-    stride, visited = 1, dict[int, Ascent]()
+    stride = 1
     while falls - rises > 1:
-        ascent = visited[at] = _held_at(surface, index, knots[at], start, origin)
-        if ascent.stop == Stop.IMPOSSIBLE and len(visited) > 1:
+        ascent, creases = _held_at(surface, index, knots[at], start, origin)
+        if ascent.stop == Stop.IMPOSSIBLE and stride > 1:
             below = above = 1.0 if knots[at] < start[index] else -1.0
         elif ascent.stop != Stop.CONVERGED:
             return Finding(Kind.UNRESOLVED, ascent, {index: "kink"})
@@ -120,11 +128,15 @@ def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> 
             falls, at = at, max(at - stride, (at + rises) // 2)
         else:
             side = 1 if above >= -level else -1 if below <= level else 0
-            return _at_knot(surface, ascent, index, knots[at::side] if side else None)
+            finding = _at_knot(surface, ascent, index, knots[at::side] if side else None)
+            finding.pinned |= creases
+            return finding
         at, stride = min(max(at, rises + 1), falls - 1), 2 * stride
     a, b = knots[max(rises, 0)], knots[min(falls, len(knots) - 1)]
     inset = 1e-9 * min(b - a, 1.0)
-    return Finding(Kind.UNRESOLVED, climb_within(surface, start, {index: (a + inset, b - inset)}))
+    between = climb_within(surface, start, {index: (a + inset, b - inset)})
+    creased = climb_along_crease(surface, between) if between.stop == Stop.STALLED else None
+    return creased or Finding(Kind.UNRESOLVED, between)
 
 
 def _at_knot(surface: Surface, ascent: Ascent, index: int, ahead: Floats | None) -> Finding:
@@ -134,11 +146,13 @@ def _at_knot(surface: Surface, ascent: Ascent, index: int, ahead: Floats | None)
         return Finding(Kind.PEAK, ascent, pinned)
     floor, far = ascent.value - 1e-10 * min(surface.rows, 1.0) - 1e-14 * abs(ascent.value), ascent
     for position in ahead[1:]:
-        if not np.isfinite(position):
-            return Finding(Kind.UNRESOLVED, ascent)
-        other = climb_holding(surface, far.point, {index: position})
+        endless = np.isinf(position)
+        place = far.point[index] + np.sign(position) if endless else position
+        other = climb_holding(surface, far.point, {index: place})
         if not other.value > floor:
             break
+        if endless:
+            return Finding(Kind.UNRESOLVED, ascent)
         far = other
     middle = climb_holding(surface, ascent.point, {index: (ascent.point[index] + far.point[index]) / 2})
     if far is ascent or not middle.value > floor:
@@ -146,28 +160,29 @@ def _at_knot(surface: Surface, ascent: Ascent, index: int, ahead: Floats | None)
     return Finding(Kind.STRETCH, middle, pinned, sorted([ascent.point, far.point], key=lambda p: p[index]))
 
 
-def climb_along_crease(surface: Surface, ascent: Ascent) -> Finding | None:
+def climb_along_crease(surface: Surface, ascent: Ascent, held: Mapping[int, float] = {}) -> Finding | None:
     """Carry on from a climb that has stalled on corners that nobody declared, each across one coordinate."""
+    corners: dict[int, float] = {}
     for _ in range(50):
-        corners = {
-            index: at
-            for index in range(len(ascent.point))
-            if (at := _corner_near(surface, ascent, index)) is not None
-        }
-        if not corners:
+        loose = (index for index in range(len(ascent.point)) if index not in held and index not in corners)
+        found = {index: at for index in loose if (at := _corner_near(surface, ascent, index)) is not None}
+        if not found:
             return None
-        ascent = climb_holding(surface, ascent.point, corners)
-        if ascent.stop != Stop.CONVERGED:
+        corners |= found
+        ascent = climb_holding(surface, ascent.point, {**held, **corners})
+        if ascent.stop == Stop.IMPOSSIBLE:
             return None
+        if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
+            continue
         onward = list(ascent.point)
         for index, at in corners.items():
             nudge = 1e-9 * max(abs(at), 1e-3)
             below, above = _side_slopes(surface, ascent.point, index, nudge)
-            level = 1e-7 * (below - above) if np.isfinite(below - above) else 0.0
+            level = 1e-7 * abs(below - above) if np.isfinite(below - above) else 0.0
             onward[index] += 1e3 * nudge * (1 if above > level else -1 if below < -level else 0)
         if onward == list(ascent.point):
             return Finding(Kind.UNRESOLVED, ascent, dict.fromkeys(corners, "kink"))
-        ascent = climb_within(surface, onward)
+        ascent, corners = climb_holding(surface, onward, held), {}
         if ascent.stop in (Stop.CONVERGED, Stop.FLAT):
             return Finding(Kind.UNRESOLVED, ascent)
     return None
@@ -176,16 +191,52 @@ def climb_along_crease(surface: Surface, ascent: Ascent) -> Finding | None:
 def _corner_near(surface: Surface, ascent: Ascent, index: int) -> float | None:
     """Where the slope in one coordinate jumps down, if it does so right beside the point."""
     point, size = ascent.point, len(ascent.point)
-    reach = 1e-6 * max(abs(point[index]), 1e-3)
-    a, b = max(point[index] - reach, surface.low[index]), min(point[index] + reach, surface.high[index])
 
     def slope_at(position: float) -> float:
         return float(surface.objective(moved(point, index, position))[1 + index])
 
-    at_a, at_b = slope_at(a), slope_at(b)
-    smooth = abs(ascent.jet[1 + size + index * (size + 1)]) * (b - a)
-    if not at_a - at_b > 100 * smooth + 1e-9 * abs(slope(ascent, index)):
+    # A climb stalls where the gain on offer is lost in rounding, which for a gentle slope is farther off.
+    for reach in (1e-6 * max(abs(point[index]), 1e-3), 1e-4 * max(abs(point[index]), 0.1)):
+        a, b = max(point[index] - reach, surface.low[index]), min(point[index] + reach, surface.high[index])
+        at_a, at_b = slope_at(a), slope_at(b)
+        smooth = abs(ascent.jet[1 + size + index * (size + 1)]) * (b - a)
+        if at_a - at_b > 100 * smooth + 1e-9 * abs(slope(ascent, index)):
+            break
+    else:
         return None
-    while a < (middle := (a + b) / 2) < b and b - a > 1e-11 * reach:
-        a, b = (middle, b) if slope_at(middle) > (at_a + at_b) / 2 else (a, middle)
+    # Corners are often at round numbers, so each cut is made at the roundest one that is left.
+    while a < (middle := _roundest(a, b)) < b and b - a > 1e-11 * reach:
+        nudge = min(1e-12 * reach + np.spacing(abs(middle)), (middle - a) / 2, (b - middle) / 2)
+        if slope_at(middle + nudge) > (at_a + at_b) / 2:
+            a = middle + nudge
+        elif (before := slope_at(middle - nudge)) <= (at_a + at_b) / 2:
+            b = middle - nudge
+        else:
+            return middle if before - slope_at(middle + nudge) > (at_a - at_b) / 4 else None
     return b if slope_at(a) - slope_at(min(b + (b - a), surface.high[index])) > (at_a - at_b) / 4 else None
+
+
+def _roundest(a: float, b: float) -> float:
+    """The number strictly between these with the fewest binary digits, or `a` if there is none."""
+    if a < 0 < b:
+        return 0.0
+    step = math.ldexp(1.0, math.frexp(b - a)[1] + 1)
+    while step >= np.spacing(min(abs(a), abs(b))):
+        if a < (middle := math.ceil(b / step) * step - step) < b:
+            return middle
+        step /= 2
+    return a
+
+
+def onto_closed_edge(surface: Surface, finding: Finding) -> Finding:
+    """Finish a climb towards a closed edge where every row is certain, whose slope dies out on the way."""
+    point, value = finding.ascent.point, finding.value
+    if not -tolerance(surface, value) < value < 0:
+        return finding
+    for index, x in enumerate(point):
+        for side, end in enumerate((surface.low[index], surface.high[index])):
+            if x != end and np.isfinite(end) and surface.edge(index, side).closed:
+                there = climb_holding(surface, point, {index: end})
+                if there.value == 0 and there.stop == Stop.CONVERGED:
+                    return Finding(Kind.PEAK, there, finding.pinned)
+    return finding

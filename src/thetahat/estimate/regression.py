@@ -6,6 +6,8 @@ from thetahat.data.faults import refuse_any
 from thetahat.errors import NoMaximumError
 from thetahat.estimate.ascend import ascend
 from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.regression_limits import fit_limit
+from thetahat.estimate.slices import tolerance
 from thetahat.estimate.regression_softened import at_a_vertex
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
@@ -42,22 +44,34 @@ def _first_climb(surface: Regression) -> tuple[Finding, bool]:
 
 
 def _estimate(surface: Regression) -> Result:
-    family = surface.task.family
-    if family.kinks and (result := at_a_vertex(surface)):
+    chart = surface.row_chart
+    if chart.has_corners and (result := at_a_vertex(surface)):
         return result
     finding, sure = _first_climb(surface)
-    if sure:
-        return conclude(surface, finding)
     if not finding.is_attained:
         # The general search would come to the same verdict slowly, and could not say why.
         if surface.penalty is None and (reason := separation(surface, finding.ascent.point)):
             raise NoMaximumError(reason)
-        if surface.row_chart.has_walls and not family.spikes and (result := at_a_vertex(surface)):
+        if chart.has_walls and not surface.spikes and surface.kinked is None and (result := at_a_vertex(surface)):
             return result
-    finding = search(surface)[0]
-    if finding.kind is Kind.UNRESOLVED and surface.row_chart.has_walls and (result := at_a_vertex(surface)):
+    if not sure:
+        finding = search(surface)[0]
+    if finding.kind is Kind.UNRESOLVED and chart.has_walls and (result := at_a_vertex(surface)):
         return result
-    return conclude(surface, finding)
+    return _winning_limit(surface, finding) or conclude(surface, finding)
+
+
+def _winning_limit(surface: Regression, finding: Finding) -> Result | None:
+    limits, is_peak = surface.task.family.limits, finding.kind is Kind.PEAK and finding.regular
+    if is_peak and any(limit.rival for limit in limits):
+        sample = surface.starts.as_one_sample(finding.ascent.point)
+        limits = tuple(each for each in limits if (each.rival(*sample) if callable(each.rival) else each.rival))
+    elif is_peak or finding.kind is Kind.SPIKE:
+        return None
+    fits = filter(None, (fit_limit(surface, limit, estimate_regression) for limit in limits))
+    best = max(fits, key=lambda result: result.loglik, default=None)
+    margin = tolerance(surface, finding.value) * (1 if is_peak else -10)
+    return best if best and best.loglik > finding.value + margin else None
 
 
 def _described(result: Result, surface: Regression) -> Result:
@@ -71,7 +85,7 @@ def _described(result: Result, surface: Regression) -> Result:
             count = float(sample.weights[table.columns[f"known_{POSITION}"].astype(np.intp)].sum())
         result.counts[kind] = result.counts.get(kind, 0.0) + count
     result.details["links"] = {p.parameter: p.link.name for p in surface.task.predictors}
-    if surface.penalty is not None:
+    if surface.penalty is not None and "vertex" not in result.details:
         result.loglik = float(surface.loglik(np.array(result.point))[0])
     if faults := _dependences(surface):
         more = f"; and {len(faults) - _MOST_NAMED} more" * (len(faults) > _MOST_NAMED)

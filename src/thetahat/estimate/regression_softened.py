@@ -25,6 +25,7 @@ from thetahat.solve.newton import Ascent, Stop
 _STAGES = 11
 # The curvature is compared between these stages, a hundredfold apart and still clear of rounding.
 _COMPARED = (4, 6)
+_PROFILED = 3
 
 
 def _inside(surface: Regression, start: Point) -> Point | None:
@@ -50,7 +51,7 @@ def _curvature(ascent: Ascent) -> Floats:
 
 def at_a_vertex(surface: Regression) -> Result | None:
     """The estimate, or None if the softened peaks do not settle."""
-    kinked = bool(surface.task.family.kinks)
+    kinked = surface.row_chart.has_corners
     unit = surface.starts.spread if kinked else 1.0
     point, path = _inside(surface.softened(unit), surface.start()), list[Ascent]()
     if point is None:
@@ -81,6 +82,13 @@ def at_a_vertex(surface: Regression) -> Result | None:
     reason = "kink" if kinked else "support"
     ascent = replace(path[-1], value=value, jet=jet)
     result = conclude(surface, Finding(Kind.PEAK, ascent, dict.fromkeys(held, reason)))
+    result.details["vertex"] = reason
+    if kinked and not surface.row_chart.has_walls:
+        # Profiles are followed on a surface that is rounded too little to move their limits noticeably.
+        result.details["softness"], result.point = unit * 10.0**-_PROFILED, tuple(path[_PROFILED].point)
+        result.edges |= {surface.coordinates[i].name: reason for i in np.flatnonzero(stiff)}
+    if surface.penalty is not None:
+        result.loglik = float(surface.loglik(np.array(point))[0])
     if level.any():
         effects = np.abs(surface.jacobian(point)[:, loose[0].ravel()] @ axes[:, level]).max(1)
         sizes = np.abs(surface.jacobian(point)).max(1)

@@ -5,6 +5,7 @@ predictor rise; a row with a peak lets it go nowhere. Whether some direction sui
 linear program (Albert and Anderson 1984; Konis 2007), so no threshold on an estimate decides it.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _ON_A_PLAIN_SCALE = (-1e5, -1e3, -30.0, -3.0, -1.0, 0.0, 1.0, 3.0, 30.0, 1e3, 1e
 # On standardised columns, an overlap between the outcomes below this is rounding error.
 _OVERLAP = 1e-10
 _ROWS_AT_A_TIME = 2000
-_MOST_NAMED = 8
+_MOST_NAMED, _MOST_PRUNED = 8, 30
 
 
 def _leanings(surface: Regression, a: int, point: Floats) -> tuple[Any, Any]:
@@ -37,7 +38,12 @@ def _leanings(surface: Regression, a: int, point: Floats) -> tuple[Any, Any]:
             [*etas[:a], np.full(len(etas[a]), eta), *etas[a + 1 :]]
             for eta in (_ON_A_PLAIN_SCALE if plain else _ON_A_LOG_SCALE)
         )
-        values = np.nan_to_num([by_row(index, each)[0] for each in tried], nan=-1e300, neginf=-1e300)
+        values = np.array([by_row(index, each)[0] for each in tried])
+        # A formula may overflow once a row's probability has reached 1, where it stays.
+        for ordered in (values, values[::-1]):
+            for before, after in pairwise(ordered):
+                after[np.isnan(after) & (np.abs(before) < 1e-15)] = 0.0
+        values = np.nan_to_num(values, nan=-1e300, neginf=-1e300)
         here, slack = by_row(index)[0], 1e-9 * (1 + np.abs(values))
         return [
             ((v[1:] + s[1:]) >= v[:-1] - s[:-1]).all(0) & (v[-1] > -1e300) & ~(v[-1] + s[-1] < here)
@@ -48,12 +54,11 @@ def _leanings(surface: Regression, a: int, point: Floats) -> tuple[Any, Any]:
     return rising, falling
 
 
-def _direction(matrix: BlockMatrix, signs: Floats, pinned: Any, limits: Any) -> tuple[Floats, Any] | None:
-    """A direction that moves rows only the way of their signs and no pinned row, with the rows it moves."""
-    strengths, axes = np.linalg.eigh(matrix.gram(pinned * 1.0))
-    barred = axes[:, strengths > 1e-12 * max(strengths[-1], 1.0)].T
-    if len(barred) == matrix.width or not signs.any():
-        return None
+def _direction(matrix: BlockMatrix, signs: Floats, barred: Floats, limits: Any) -> tuple[Floats, Any] | None:
+    """A direction that moves rows only the way of their signs, with the rows that it moves.
+
+    It is at right angles to each line of `barred`.
+    """
     gain, leaning = matrix.against(signs) / matrix.rows, np.flatnonzero(signs)
     # Few rows decide the answer, so start with some, and add those that a trial direction harms.
     rows = leaning[:: -(-len(leaning) // _ROWS_AT_A_TIME)]
@@ -68,12 +73,11 @@ def _direction(matrix: BlockMatrix, signs: Floats, pinned: Any, limits: Any) -> 
         )
         if not solution.success:
             return None
-        moves = matrix.times(solution.x)
-        margins = moves * signs
+        margins = matrix.times(solution.x) * signs
         harmed = np.setdiff1d(np.flatnonzero(margins < -10 * _OVERLAP), rows)
         if not len(harmed):
-            holds = margins.min() >= -10 * _OVERLAP and np.abs(moves[pinned]).max(initial=0) < 1e-8
-            return (solution.x, margins > 1e-6) if holds and margins.max() > 1e-6 else None
+            holds = margins.min() >= -10 * _OVERLAP and margins.max() > 1e-6
+            return (solution.x, margins > 1e-6) if holds else None
         rows = np.union1d(rows, harmed[margins[harmed].argsort()[:_ROWS_AT_A_TIME]])
 
 
@@ -83,11 +87,23 @@ def separation(surface: Regression, point: Point) -> str | None:
         if part.start == part.stop:
             continue
         rising, falling = _leanings(surface, a, np.array(point, float))
+        matrix, signs, pinned = surface.linears[a].matrix, 1.0 * rising - falling, ~(rising | falling)
+        strengths, axes = np.linalg.eigh(matrix.gram(pinned * 1.0))
+        barred = axes[:, strengths > 1e-12 * max(strengths[-1], 1.0)].T
         limits = np.isinf([surface.low[part], surface.high[part]]).T * [-1.0, 1.0]
-        found = _direction(surface.linears[a].matrix, 1.0 * rising - falling, ~(rising | falling), limits)
-        if found is not None:
-            direction, moved = found
-            return _explained(surface, a, coefficients.transform @ direction, moved)
+        found = signs.any() and len(barred) < matrix.width and _direction(matrix, signs, barred, limits)
+        if not found or np.abs(matrix.times(found[0])[pinned]).max(initial=0) > 1e-8:
+            continue
+        # Where most rows are separated any term can run a little too, so leave out those not needed.
+        if found[1].mean() > 0.5 and matrix.width <= _MOST_PRUNED:
+            lines = coefficients.transform * coefficients.basis.sizes[:, None]
+            for j in np.abs(lines @ found[0]).argsort():
+                if j != coefficients.basis.intercept and lines[j].any():
+                    trial = np.vstack([barred, lines[j] / np.abs(lines[j]).max()])
+                    fewer = _direction(matrix, signs, trial, limits)
+                    if fewer and fewer[1].sum() > max(0.8 * found[1].sum(), matrix.rows / 2):
+                        found, barred = fewer, trial
+        return _explained(surface, a, coefficients.transform @ found[0], found[1])
     return None
 
 

@@ -1,22 +1,49 @@
 """The estimate of a family of vectors or labels."""
 
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 
+from thetahat.errors import DataError
 from thetahat.estimate import wording
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
 from thetahat.estimate.verdict import conclude
+from thetahat.families.family import Params
 from thetahat.families.vectors import Solution
 from thetahat.likelihood.vectors import VectorSurface, VectorTask
 
 
-@np.errstate(all="ignore")
-def estimate_vectors(task: VectorTask) -> Result:
-    surface = task.surface()
-    solution = surface.likelihood.solution()
-    result = _solved(surface, solution) if solution else conclude(surface, search(surface)[0])
-    result.family, result.n, result.counts = task.family, surface.rows, {"exact": surface.rows}
-    return result
+class VectorRequest(VectorTask):
+    """A task that can estimate itself, and make copies of itself for the bootstrap."""
+
+    @np.errstate(all="ignore")
+    def estimate(self) -> Result:
+        surface = self.surface()
+        solution = surface.likelihood.solution()
+        result = _solved(surface, solution) if solution else conclude(surface, search(surface)[0])
+        result.family, result.n, result.counts = self.family, surface.rows, {"exact": surface.rows}
+        return result
+
+    @cached_property
+    def _fitted(self) -> Params:
+        return self.estimate().params
+
+    def replicate(self, rng: np.random.Generator, kind: str) -> Self:
+        """The task on as many rows again, drawn from the fitted law ("parametric") or from these."""
+        if np.any(self.weights % 1):
+            raise DataError("The bootstrap draws whole rows, so it needs weights that are whole numbers.")
+        count = int(self.weights.sum())
+        if kind == "parametric" and not self.family.has_labels:
+            return replace(self, rows=self.family.sample(count, self._fitted, rng), weights=np.ones(count))
+        if kind == "parametric":
+            rows, chances = np.arange(len(self._fitted), dtype=float)[:, None], list(self._fitted.values())
+        else:
+            rows, chances = self.rows, self.weights / count
+        weights = rng.multinomial(count, chances)
+        return replace(self, rows=rows[weights > 0], weights=weights[weights > 0] * 1.0)
 
 
 def _solved(surface: VectorSurface, solution: Solution) -> Result:

@@ -18,8 +18,7 @@ def climb_whole(surface: Surface, start: Point, indices: list[int]) -> Finding:
     pinned = dict.fromkeys(indices, "whole")
     # The edges are whole. Far apart, as serial numbers can be, a step from one is lost in rounding.
     if relaxed.stop == Stop.CONVERGED and all(
-        near[i] == (surface.high if slope(relaxed, i) > 0 else surface.low)[i] and slope(relaxed, i)
-        for i in indices
+        near[i] == (surface.high if slope(relaxed, i) > 0 else surface.low)[i] and slope(relaxed, i) for i in indices
     ):
         return Finding(Kind.UNRESOLVED, relaxed, pinned)
 
@@ -47,9 +46,7 @@ def climb_whole(surface: Surface, start: Point, indices: list[int]) -> Finding:
             stride //= 2
         if stride > _FARTHEST:
             break
-    level = [
-        place for place in dict.fromkeys(around) if place != best and at(place).value > at(best).value - tie
-    ]
+    level = [place for place in dict.fromkeys(around) if place != best and at(place).value > at(best).value - tie]
     if stride or (level and max(abs(a - b) for a, b in zip(best, first, strict=True)) > 1e5):
         return Finding(Kind.RUNAWAY, at(best), pinned, [at(first).point, at(best).point])
     if level and at(best).stop == Stop.CONVERGED:

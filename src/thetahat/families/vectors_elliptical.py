@@ -81,9 +81,7 @@ class Elliptical(VectorLikelihood):
         self.free |= entry_names(names[0], self._places) | entry_names(names[1], i, j)
         self.axes = [DF if name == "df" else Parameter(name) for name in self.free]
         self.sizes = np.hypot.reduce(self.root, axis=1)
-        self.units = np.concatenate(
-            [[1.0] * self._df_axes, self.sizes[self._places], self.sizes[i] * self.sizes[j]]
-        )
+        self.units = np.concatenate([[1.0] * self._df_axes, self.sizes[self._places], self.sizes[i] * self.sizes[j]])
         self._matrix_from = self._df_axes + len(self._places)
 
     @cached_property
@@ -123,12 +121,8 @@ class Elliptical(VectorLikelihood):
         )
         if self._df_axes:
             slopes[0, 0] = -np.exp(point[0]) / np.expm1(point[0]) ** 2 if point[0] else 1.0
-        slopes[first : self._matrix_from, first : self._matrix_from] = root[
-            np.ix_(self._places, self._places)
-        ]
-        slopes[self._matrix_from :, self._matrix_from :] = (
-            pair_products(root, root, *self.triangle) * self._halves
-        )
+        slopes[first : self._matrix_from, first : self._matrix_from] = root[np.ix_(self._places, self._places)]
+        slopes[self._matrix_from :, self._matrix_from :] = pair_products(root, root, *self.triangle) * self._halves
         return slopes
 
     def jet(self, point: Floats) -> tuple[float, Floats, Floats] | None:
@@ -148,9 +142,7 @@ class Elliptical(VectorLikelihood):
             residuals, weights = (self.white[top : top + step] - centre).T, self.weights[top : top + step]
             pulls = precision @ residuals
             square = np.einsum("cr,cr->r", pulls, residuals)
-            level, slope, bend, *by_df = (
-                weights * g for g in radial_slopes(orders, square, t, float(columns))
-            )
+            level, slope, bend, *by_df = (weights * g for g in radial_slopes(orders, square, t, float(columns)))
             value += level.sum()
             total += slope.sum()
             first_moment += pulls @ slope

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from thetahat.estimate.regression import estimate_regression
 from thetahat.families.registry import as_family
 from thetahat.fitting.regress_request import Options, task_for, with_penalties, with_search_options
 from thetahat.fitting.regress_result import RegressionFit
@@ -70,4 +69,4 @@ def regress(
     task = with_search_options(task, start, bounds, engine)
     if penalty is not None or prior is not None:
         task = with_penalties(task, penalty, prior)
-    return RegressionFit(estimate_regression(task), task, sources)
+    return RegressionFit(task.estimate(), task, sources)

@@ -16,8 +16,9 @@ from thetahat.engines import ENGINES
 from thetahat.errors import DataError, unknown_name
 from thetahat.families.domains import real
 from thetahat.families.family import Family
+from thetahat.inference.regression_request import Request
 from thetahat.likelihood.regression.links import link_for
-from thetahat.likelihood.regression.task import Predictor, RegressionTask
+from thetahat.likelihood.regression.task import Predictor
 from thetahat.likelihood.task import as_interval, checked_bounds, checked_values
 
 _DROP = 'Pass missing="drop" to leave such rows out.'
@@ -87,6 +88,15 @@ def _driven(family: Family, options: Options, fixed: Mapping[str, Any]) -> dict[
     return {name: on[name] for name in family.names if name in on}
 
 
+def _without_redundancy(family: Family, given: tuple[str, ...]) -> Family:
+    """The same laws without a parameter that the others imply, as the last weight of a mixture is."""
+    reduced = family.holding(tuple(name for name in family.names if name in given), ()).working
+    assert reduced is not None
+    for name in (name for name in given if name in family.names and name not in reduced.names):
+        raise DataError(f"{name} follows from the other parameters of {family.name}, so leave it out.")
+    return reduced
+
+
 def _response(values: Any, options: Options, read: Callable[[Any], Any]) -> Any:
     if (ends := _pair(options.censored, "censored", read)) is not None:
         if options.event is not None:
@@ -113,10 +123,12 @@ def _usable(sample: Sample, gaps: Mapping[str, Any], missing: str) -> Sample:
     return checked(sample, missing)
 
 
-def task_for(data: Any, model: Any, family: Family, options: Options) -> tuple[RegressionTask, Sources]:
-    """From a table and a formula, or from a response and a matrix."""
+def task_for(data: Any, model: Any, family: Family, options: Options, recipes: Mapping[str, Any] | None = None) -> tuple[Request, Sources]:
+    """From a table and a formula, or a response and a matrix. `recipes` are ones learnt from a larger table."""
     fixed = by_name(options.fixed, "fixed")
     on, leading = _driven(family, options, fixed), family.leading
+    if family.working and len(family.working.names) < len(family.names):
+        family = _without_redundancy(family, (*fixed, *on))
     fixed = {
         name: value for name, value in getattr(family, "assumed", {}).items() if name not in (leading, *on)
     } | fixed
@@ -144,7 +156,7 @@ def task_for(data: Any, model: Any, family: Family, options: Options) -> tuple[R
     gaps = reader.gaps(count) | {"the offset": np.isnan(v) for v in shifts.values() if np.isnan(v).any()}
     sample = _usable(sample, gaps, options.missing)
 
-    sources, predictors, rows = Sources(), [], sample.origin
+    sources, predictors, rows = Sources(dict(recipes or {})), [], sample.origin
     sources.known = {name: fixed[name] if isinstance(fixed[name], str) else None for name in known}
     sources.offsets = {name: None if np.ndim(value) else value for name, value in offsets.items()}
     for name, design in reader.designs(rows, sources.recipes).items():
@@ -155,7 +167,7 @@ def task_for(data: Any, model: Any, family: Family, options: Options) -> tuple[R
         refuse_any(sample, design.faults())
         link = link_for(family.parameters[family.names.index(name)], links.get(name))
         predictors.append(Predictor(name, link, design, offset))
-    task = RegressionTask(family, sample, tuple(predictors))
+    task = Request(family, sample, tuple(predictors))
     task.fixed = {name: value for name, value in own.items() if name not in known}
     task.fixed |= {name: _number(name, value, "fixed") for name, value in _coefficients(task, fixed, "fixed").items()}
     return task, sources
@@ -213,11 +225,14 @@ class _FromTable:
     def designs(self, rows: Any, recipes: dict[str, Any]) -> dict[str, Design]:
         designs = {}
         for name, side in self._sides.items():
-            designs[name], recipes[name] = side.learn(self._frame, rows)
+            if name in recipes:
+                designs[name] = recipes[name].design(type(self._frame)(self._frame.select(side.columns, rows)))
+            else:
+                designs[name], recipes[name] = side.learn(self._frame, rows)
         return designs
 
 
-def _coefficients(task: RegressionTask, given: Mapping[str, Any], option: str) -> dict[str, Any]:
+def _coefficients(task: Request, given: Mapping[str, Any], option: str) -> dict[str, Any]:
     """The entries of an option that name coefficients, once every name is known to be a parameter's."""
     if not given:
         return {}
@@ -237,7 +252,7 @@ def _number(name: str, value: Any, option: str) -> float:
     return float(number)
 
 
-def with_search_options(task: RegressionTask, start: Any, bounds: Any, engine: str) -> RegressionTask:
+def with_search_options(task: Request, start: Any, bounds: Any, engine: str) -> Request:
     if engine not in ENGINES:
         raise unknown_name("engine", engine, ENGINES)
     family, task.engine = task.family, engine
@@ -258,7 +273,7 @@ def with_search_options(task: RegressionTask, start: Any, bounds: Any, engine: s
     return replace(task, bounds=limits, start=guesses)
 
 
-def with_penalties(task: RegressionTask, penalty: Any, prior: Any) -> RegressionTask:
+def with_penalties(task: Request, penalty: Any, prior: Any) -> Request:
     from thetahat.likelihood.penalties import Ridge, checked_penalty, checked_prior, within_prior
 
     driven = [predictor.parameter for predictor in task.predictors]

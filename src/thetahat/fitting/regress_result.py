@@ -20,11 +20,12 @@ from thetahat.families.family import Params
 from thetahat.fitting.regress_request import Sources, by_name
 from thetahat.fitting.result import Fit
 from thetahat.inference.regression import Covariates, quantile_residuals
-from thetahat.likelihood.regression.task import RegressionTask
+from thetahat.inference.regression_request import Request
 from thetahat.likelihood.task import checked_values
 
 if TYPE_CHECKING:
     from thetahat.inference.estimates import Estimate
+    from thetahat.inference.record import Test
 
 _FEATURES = {"mean": "mean", "median": "median", "variance": "var", "sd": "std"}
 _NO_ONE_LAW = "A regression has a law for each value of its covariates, so say which: fit.at({...})."
@@ -77,14 +78,24 @@ class RegressionFit(Fit):
     """A `Fit` whose `params` are coefficients, named `parameter:term`, and the parameters with no formula."""
 
     __slots__ = ("_sources",)
-    _task: RegressionTask
+    _task: Request
 
-    def __init__(self, result: Result, task: RegressionTask, sources: Sources) -> None:
+    def __init__(self, result: Result, task: Request, sources: Sources) -> None:
         super().__init__(result, task)
         self._sources = sources
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RegressionFit, (self._result, self._task, self._sources)
+
+    @property
+    def _law(self) -> RegressionFit:
+        """The fit that gives the laws, which is the limit's where a limit wins."""
+        if self._result.limit is None:
+            return self
+        inner, sources = self._task.law, self._sources
+        name = inner.predictors[0].parameter
+        recipes, offsets = ({name: v for v in given.values()} for given in (sources.recipes, sources.offsets))
+        return RegressionFit(self._result.limit, inner, Sources(recipes, offsets))
 
     @property
     def distribution(self) -> Distribution:
@@ -120,7 +131,8 @@ class RegressionFit(Fit):
         >>> fit.predict({"line": ["b", "a"]}).round(6)
         array([8., 2.])
         """
-        covariates, params = self._covariates(new, on, offset, fixed), self._result.params
+        fit = self._law
+        covariates, params = fit._covariates(new, on, offset, fixed), fit._result.params
         family, count = covariates.family, len(covariates.predictors[0].design)
         if (what == "quantile") != (q is not None):
             raise DataError('A quantile needs its probability, and nothing else does: predict(new, "quantile", q=0.1).')
@@ -129,7 +141,7 @@ class RegressionFit(Fit):
             if what == "distribution":
                 return law
             if what == "quantile":
-                values = covariates.feature(self._result, what, q).of_params(params)
+                values = covariates.feature(fit._result, what, q).of_params(params)
             elif what == "linear":
                 values = covariates.predictors[0].linear(params)
             elif what in _FEATURES:
@@ -148,8 +160,8 @@ class RegressionFit(Fit):
         >>> np.round(fit.at({"line": "b"}).mean().confint(), 2)
         array([ 4.69, 12.58])
         """
-        found = self._covariates(covariates, on, offset, fixed)
-        return Conditional(self, replace(found, single=len(found.predictors[0].design) == 1))
+        found = (fit := self._law)._covariates(covariates, on, offset, fixed)
+        return Conditional(fit, replace(found, single=len(found.predictors[0].design) == 1))
 
     def residuals(self, seed: int = 0) -> Floats:
         """Randomised quantile residuals (Dunn and Smyth 1996), which are standard normal if the model is right.
@@ -157,7 +169,19 @@ class RegressionFit(Fit):
         There is one for each row that was used. For a count or a censored value it is drawn at random
         from the range that the row covers.
         """
-        return quantile_residuals(self._task, self._result.params, np.random.default_rng(seed))
+        return quantile_residuals(self._task.law, self._law._result.params, np.random.default_rng(seed))
+
+    def goodness_of_fit(self, statistic: str = "ad", reps: int = 999, seed: int = 0) -> Test:
+        """Test that each row follows its fitted law, with a p-value from refits to simulated responses."""
+        from thetahat.inference.regression_checks import goodness_of_fit
+
+        return goodness_of_fit(self._fitted, statistic, reps, seed)
+
+    def bias_corrected(self) -> Params:
+        """The parameters without their bias of order 1/n (Cox and Snell 1968)."""
+        from thetahat.inference.regression_checks import bias_corrected
+
+        return bias_corrected(self._fitted)
 
     def _covariates(self, new: Any, on: Any, offset: Any, fixed: Any) -> Covariates:
         task, sources = self._task, self._sources

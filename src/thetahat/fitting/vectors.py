@@ -11,12 +11,11 @@ from thetahat.data.faults import refuse_any
 from thetahat.data.vectors import as_rows, coded, usable_rows
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
-from thetahat.estimate.vectors import estimate_vectors
+from thetahat.estimate.vectors import VectorRequest
 from thetahat.families.family import Family, Params
 from thetahat.families.vectors import VectorFamily
 from thetahat.fitting.result import Fit
 from thetahat.likelihood.task import checked_bounds, checked_values
-from thetahat.likelihood.vectors import VectorTask
 
 
 def fit_vectors(
@@ -34,9 +33,7 @@ def fit_vectors(
         isinstance(truncation, tuple | list) and all(end is None for end in truncation)
     )
     if is_truncated or isinstance(data, Censored) or type(data).__name__ == "CensoredData":
-        raise DataError(
-            f"{family.name} takes complete rows: censoring and truncation are for single numbers."
-        )
+        raise DataError(f"{family.name} takes complete rows: censoring and truncation are for single numbers.")
     for option, given in (("fixed", fixed), ("start", start), ("bounds", bounds)):
         if not isinstance(given, Mapping | None):
             raise DataError(f"{option}= takes a dict by parameter name.")
@@ -48,7 +45,7 @@ def fit_vectors(
         allowed = f"only on {' and '.join(family.boundable)}" if family.boundable else "on no parameter"
         raise DataError(f"bounds= names {unbounded[0]!r}, but {family.name} takes bounds {allowed}.")
     task.bounds = checked_bounds(family, bounds or {}, task.fixed)
-    return Fit(estimate_vectors(task), task)
+    return Fit(task.estimate(), task)
 
 
 def _refuse_beyond_limit(family: VectorFamily, count: int, what: str) -> None:
@@ -59,15 +56,15 @@ def _refuse_beyond_limit(family: VectorFamily, count: int, what: str) -> None:
         )
 
 
-def _on_vectors(data: Any, family: VectorFamily, weights: Any, fixed: Any, missing: str) -> VectorTask:
+def _on_vectors(data: Any, family: VectorFamily, weights: Any, fixed: Any, missing: str) -> VectorRequest:
     rows = as_rows(data)
     _refuse_beyond_limit(family, rows.shape[1], "columns")
     rows, sample = usable_rows(rows, weights, missing)
     refuse_any(sample, family.faults(rows))
-    return VectorTask(family, rows, np.ones(len(rows)) if sample.weights is None else sample.weights.copy())
+    return VectorRequest(family, rows, np.ones(len(rows)) if sample.weights is None else sample.weights.copy())
 
 
-def _on_labels(data: Any, family: VectorFamily, weights: Any, fixed: Any, missing: str) -> VectorTask:
+def _on_labels(data: Any, family: VectorFamily, weights: Any, fixed: Any, missing: str) -> VectorRequest:
     """One row for each label that occurs, weighted by its count."""
     labels, codes = coded(data)
     rows, sample = usable_rows(codes[:, None], weights, missing)
@@ -77,9 +74,7 @@ def _on_labels(data: Any, family: VectorFamily, weights: Any, fixed: Any, missin
     seen = family.with_labels(labels)
     unseen = [key for key in fixed if seen.name_of(key) not in seen.names]
     places = np.arange(len(labels), dtype=float)[:, None]
-    return VectorTask(
-        family.with_labels(labels + unseen) if unseen else seen, places, counts[counts > 0] * 1.0
-    )
+    return VectorRequest(family.with_labels(labels + unseen) if unseen else seen, places, counts[counts > 0] * 1.0)
 
 
 def _checked(family: VectorFamily, given: Mapping[Any, Any], option: str, columns: int) -> Params:
@@ -103,6 +98,4 @@ def _checked(family: VectorFamily, given: Mapping[Any, Any], option: str, column
 def _is_covariance(matrix: Floats) -> bool:
     sizes = np.sqrt(matrix.diagonal())
     correlation = matrix / sizes / sizes[:, None]
-    return np.allclose(correlation, correlation.T, 0, 1e-10) and bool(
-        np.linalg.eigvalsh(correlation)[0] > 1e-14
-    )
+    return np.allclose(correlation, correlation.T, 0, 1e-10) and bool(np.linalg.eigvalsh(correlation)[0] > 1e-14)

@@ -1,5 +1,6 @@
 """Covariances other than the observed one: expected, sandwich and clustered."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,25 @@ import numpy as np
 from thetahat.data.keys import group_rows
 from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError, DataError, unknown_name
+from thetahat.estimate.slices import moved
 from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge
 from thetahat.likelihood.expectation import moments, row_jets
 from thetahat.likelihood.model import Model
 
 KINDS = ("observed", "expected", "sandwich")
 _CHUNK = 100_000
+
+
+def _differenced_scores(peak: Peak, row_values: Callable[[list[float]], Floats]) -> Floats:
+    """By differences of order 4, a hundredth of a coordinate's width apart."""
+    scores = []
+    for index, room in enumerate(np.minimum(peak.point - peak.box[0], peak.box[1] - peak.point)):
+        step = min(peak.widths[index] / 100, room / 3)
+        far_below, below, above, far_above = (
+            np.array(row_values(moved(peak.point.tolist(), index, peak.point[index] + k * step))) for k in (-2, -1, 1, 2)
+        )
+        scores.append((8 * (above - below) - (far_above - far_below)) / (12 * step))
+    return np.transpose(scores)
 
 
 def row_scores(fitted: Fitted, peak: Peak) -> tuple[Floats, Floats]:
@@ -24,6 +38,8 @@ def row_scores(fitted: Fitted, peak: Peak) -> tuple[Floats, Floats]:
         scores = np.hstack([row_jets(surface, point, sample.take(rows))[0] for rows in parts]).T
     elif hasattr(surface, "scores"):
         scores = np.asarray(surface.scores(point))
+    elif hasattr(surface, "row_values") and fitted.result.n:
+        scores = _differenced_scores(peak, surface.row_values)
     else:
         raise DataError("This needs the log-likelihood of each row, which this fit does not give.")
     weights = getattr(sample, "weights", None)

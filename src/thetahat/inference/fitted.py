@@ -115,10 +115,12 @@ class Fitted:
         surface, result = self._surface, self.result
         point: Point = result.point if result.point is not None else self._nearest
         value = float(surface.objective(list(point))[0])
-        if result.point is None:
-            value = result.loglik if value < result.loglik + 1e-6 * (1 + abs(value)) else np.nan
+        if result.limit and value < result.loglik:
+            # The point only approaches the limit.
+            value = result.loglik
         loglik = value + result.details.get("penalty", 0.0)
-        if not abs(loglik - result.loglik) <= 1e-7 + 1e-9 * abs(value):
+        # A user's function guards its own data, knowing its rounding error.
+        if result.family and not abs(loglik - result.loglik) <= 1e-5 + 1e-11 * abs(value):
             raise DataError(
                 f"{purpose} needs the data, but they have changed since the fit: the log-likelihood at the "
                 f"estimate was {result.loglik:.10g} and is now {loglik:.10g}. Fit again, or fit a copy."

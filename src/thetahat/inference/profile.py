@@ -112,7 +112,7 @@ def _own_coordinates(peak: Peak) -> Peak | None:
     surface = peak.surface
     if not isinstance(surface, Model) or surface.chart.solved is surface.task.family:
         return None
-    if len(surface.free) != len(surface.coordinates):
+    if len(surface.free) != len(surface.coordinates) or not surface.task.is_plain:
         return None
     plain = Model(surface.task, surface.standard, plain=True)
     inward = np.where(peak.point <= peak.box[0], 1.0, np.where(peak.point >= peak.box[1], -1.0, 0.0))

@@ -13,7 +13,7 @@ from thetahat.estimate.result import Result
 from thetahat.families.family import Family, Params
 from thetahat.inference import quantities
 from thetahat.inference.quantities import Quantity
-from thetahat.likelihood.regression.task import Predictor, RegressionTask
+from thetahat.likelihood.regression.task import Predictor, RegressionTask, laws_at
 from thetahat.likelihood.windows import Window
 
 
@@ -29,9 +29,8 @@ class Covariates:
 
     def law(self, params: Params) -> Params:
         """The family's own parameters on these rows, given a regression's."""
-        by_row = {p.parameter: p.link.value(p.linear(params)) for p in self.predictors} | dict(self.known)
-        by_row = {name: values[0] for name, values in by_row.items()} if self.single else by_row
-        return {name: by_row[name] if name in by_row else np.float64(params[name]) for name in self.family.names}
+        laws = laws_at(self.family, self.predictors, self.known, params)
+        return {name: value.item() * np.float64(1) for name, value in laws.items()} if self.single else laws
 
     def _as_one_law(self, result: Result) -> Result:
         """A stand-in for a plain fit, against which a request is checked and phrased."""
@@ -51,14 +50,9 @@ class Covariates:
         return self._through(inner, inner.label)
 
 
-def laws_of(task: RegressionTask, params: Params) -> Params:
-    """The family's own parameters on the rows that were fitted."""
-    return Covariates(task.family, task.predictors, task.sample.known).law(params)
-
-
 @np.errstate(all="ignore")
 def quantile_residuals(task: RegressionTask, params: Params, rng: np.random.Generator) -> Floats:
-    family, sample, laws = task.family, task.sample, laws_of(task, params)
+    family, sample, laws = task.family, task.sample, task.laws_at(params)
     lower, upper = sample.lower, sample.upper
     if family.discrete:
         lower, upper = np.floor(lower) - (lower == upper), np.floor(upper)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -105,11 +106,9 @@ def _score(peak: Peak, point: Floats, null: Mapping[str, float]) -> float:
     size = len(point)
     jet = np.array(peak.surface.objective(point.tolist()), dtype=float)
     score, information = jet[1 : 1 + size], -jet[1 + size :].reshape(size, size)
-    if np.isfinite(jet).all():
-        try:
+    if np.isfinite(jet).all() and "penalty" not in peak.result.details:
+        with suppress(DataError):
             information = expected_information(peak, point)
-        except DataError:
-            pass
     # A coordinate on an edge that the score pushes against stays there.
     held = ((point <= peak.box[0]) & (score <= 0)) | ((point >= peak.box[1]) & (score >= 0))
     if peak.surface.kinked is not None and peak.surface.coordinates[peak.surface.kinked].name not in null:

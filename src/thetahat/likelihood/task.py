@@ -24,12 +24,26 @@ class Task:
     bounds: Mapping[str, Interval] = field(default_factory=dict)
     start: Mapping[str, Any] = field(default_factory=dict)
     engine: str = "auto"
+    penalty: Any = None
+    prior: Mapping[str, Any] = field(default_factory=dict)
+    method: Any = "auto"
+    seed: int = 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the bare likelihood is to be maximised by the usual search."""
+        is_rough = getattr(self.family, "rough", False)
+        return self.penalty is None and not self.prior and self.method == "auto" and not is_rough
 
     def surface(self) -> Surface:
         """Every kind of request has this method, which is how inference gets back to the likelihood."""
         from thetahat.likelihood.model import Model
 
-        return Model(self)
+        if self.penalty is None and not self.prior:
+            return Model(self)
+        from thetahat.likelihood.penalties import penalised
+
+        return penalised(Model(self), self.penalty, self.prior)
 
 
 def _by_parameter(family: Family, given: Any, option: str) -> list[tuple[Parameter, Any]]:

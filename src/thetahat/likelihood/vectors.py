@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,9 +28,6 @@ class VectorTask:
 
     def surface(self) -> VectorSurface:
         return VectorSurface(self)
-
-    def with_weights(self, weights: Floats) -> VectorTask:
-        return replace(self, rows=self.rows[weights > 0], weights=weights[weights > 0])
 
 
 def _sides(axis: Parameter, coordinate: Coordinate, bound: Interval | None) -> list[tuple[float, Edge]]:
@@ -75,9 +72,7 @@ class VectorSurface(Surface):
         point: Point = self.likelihood.point({**params, **self.task.fixed}).tolist()
         return point
 
-    def report(
-        self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane
-    ) -> tuple[Params, Params, Any]:
+    def report(self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane) -> tuple[Params, Params, Any]:
         params, jacobian = self.params(point), self.likelihood.jacobian(np.array(point, dtype=float))
         cov = jacobian @ np.reshape(inverse_curvature, (len(point), len(point))) @ jacobian.T
         blank = (jacobian != 0) @ np.array(held, dtype=bool)
@@ -96,14 +91,22 @@ class VectorSurface(Surface):
         cov *= units[:, None]
         return se, cov
 
+    def scores(self, point: Point) -> Floats:
+        """Each row's slope along each axis, by differences at a thousandth of a standard error."""
+        here, task = np.array(point, dtype=float), self.task
+        curvature = np.abs(self.objective(point)[1 + len(here) :: len(here) + 1])
+        slopes = np.empty((len(task.rows), len(here)))
+        for i, step in enumerate(np.diag(1e-3 / np.sqrt(curvature))):
+            ahead, behind = (task.family.logpdf(task.rows, **self.likelihood.params(here + s)) for s in (step, -step))
+            slopes[:, i] = (ahead - behind) / (2 * step[i])
+        return slopes
+
     def edge(self, index: int, side: int) -> Edge:
         return self._sides[index][side][1]
 
     def start(self) -> Point:
         guess = self.likelihood.start()
-        return (
-            self.point(self.likelihood.params(guess) | self.task.start) if self.task.start else guess.tolist()
-        )
+        return self.point(self.likelihood.params(guess) | self.task.start) if self.task.start else guess.tolist()
 
     def restarts(self) -> Iterator[Point]:
         if self.task.start:

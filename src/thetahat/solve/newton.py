@@ -18,6 +18,8 @@ Point = Sequence[Lane]
 
 
 class Objective(Protocol):
+    """One whose errors exceed plain rounding has a `grain`: the least gain that it can resolve."""
+
     def __call__(self, point: Point) -> Any:
         """The value, the gradient and the Hessian row by row, as one sequence of lanes.
 
@@ -72,11 +74,12 @@ def climb(
     if type(jet) is np.ndarray and jet.ndim == 2:
         ledger = _Ledger(jet.shape[1])
         point, low, high = (_stack(lanes, jet.shape[1]) for lanes in (point, low, high))
-    plan = planner(size).batch if ledger else planner(size).single
     radius, metric, idle = np.inf, [0.0] * size, 0
     impossible = negate(_is_finite(jet))
     if not ledger and (impossible or not size):
         return Ascent(point, -np.inf if impossible else jet[0], jet, Stop(4 * impossible), 1.0, False)
+    plan = planner(size).batch if ledger else planner(size).single
+    grain = getattr(objective, "grain", 0.0)
 
     for steps in range(max_steps + 1):
         if size <= MOST_UNROLLED:
@@ -90,10 +93,10 @@ def climb(
         decrement, firmness, predicted, length, drift, *trial = planned
 
         # The decrement is the gain still on offer. A runaway offers ever less too, but its steps stay long.
-        converged = (firmness > 0) & (decrement < 1e-14 * rows) & (drift < 1e-5)
+        converged = (firmness > 0) & (decrement < 1e-14 * rows + grain) & (drift < 1e-5)
         done = converged | (idle >= 5) | impossible | (steps == max_steps)
         if done is not False and some(done):
-            spent = decrement < 1e-6 * smaller(rows, 1.0)
+            spent = decrement < 1e-6 * smaller(rows, 1.0) + grain
             unsure = where(spent, where((firmness > 0) & (drift < 3e-4), 0, 1), where(idle >= 5, 2, 3))
             ascent = Ascent(
                 where(converged, trial, point),
@@ -117,7 +120,7 @@ def climb(
         ahead = objective(trial)
         gain = where(_is_finite(ahead), ahead[0] - jet[0], -np.inf)
         # Close to a peak the value is flat to rounding, and only the slope can still be trusted.
-        noise = 1e-7 * smaller(rows, 1.0) + 1e-13 * abs(jet[0])
+        noise = 1e-7 * smaller(rows, 1.0) + 1e-13 * abs(jet[0]) + grain
         near = predicted < noise
         accepted = (gain > 1e-4 * predicted) | (near & (gain > -noise))
         point, jet = where(accepted, trial, point), where(accepted, ahead, jet)

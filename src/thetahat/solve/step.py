@@ -90,7 +90,7 @@ def _move(
     trusted = _smaller(where(drift > 1, 1 / drift, 1.0), where(length > radius, radius / length, 1.0))
     share = trusted
     for x, s, a, b in zip(point, step, low, high, strict=True):
-        share = _smaller(where(x + s < a, (a - x) / s, where(x + s > b, (b - x) / s, 1.0)), share)
+        share = _smaller(where((x + s < a) | (x + s > b), (where(s < 0, a, b) - x) / s, 1.0), share)
     # A hair beyond, so that clipping lands exactly on an edge.
     stretch = where(share < trusted, share * (1 + 1e-12), share)
     reached = [
@@ -153,7 +153,7 @@ def planner(size: int) -> Formula:
 
 
 @cache
-def _inverter(size: int) -> Formula:
+def inverter(size: int) -> Formula:
     def invert(*inputs: Value) -> list[Value]:
         held = [flag > 0 for flag in inputs[:size]]
         lower, inverse_pivots, _ = _factorise(_chunks(inputs[size:], size), held)
@@ -170,9 +170,11 @@ def _inverter(size: int) -> Formula:
 def inverse_curvature(jet: Any, held: Vector) -> Any:
     """The inverse of minus a definite Hessian, row by row, with zeros for the held coordinates."""
     size = len(held)
+    if not size:
+        return ()
     if size <= MOST_UNROLLED:
-        invert = _inverter(size).batch if np.ndim(jet[0]) else _inverter(size).single
-        return invert(*held, *jet[1 + size :]) if size else ()
+        invert = inverter(size).batch if np.ndim(jet[0]) else inverter(size).single
+        return invert(*held, *jet[1 + size :])
     curvature = -np.moveaxis(np.reshape(jet[1 + size :], (size, size, -1)), -1, 0)
     loose = ~np.array(np.broadcast_arrays(*held), bool).reshape(size, -1).T
     both = loose[:, :, None] & loose[:, None, :]

@@ -7,9 +7,13 @@ direction. The method is that of Moré and Sorensen (1983), in the Hessian's eig
 from typing import Any
 
 import numpy as np
+import scipy
 
 from thetahat.engines.table import Floats
 from thetahat.solve.step import LEAST_FIRMNESS, mover
+
+# Up to this size an eigendecomposition costs less than importing LAPACK's other routines.
+_MOST_DIAGONALISED = 24
 
 
 def _eigen_step(pull: Floats, curvature: Floats, radius: Floats) -> tuple[Floats, Floats, Floats]:
@@ -38,6 +42,20 @@ def _eigen_step(pull: Floats, curvature: Floats, radius: Floats) -> tuple[Floats
     return (vectors @ step[:, :, None])[:, :, 0], decrement, np.where(firm, least, 0.0)
 
 
+def _newton_step(pull: Floats, curvature: Floats, radius: Floats) -> tuple[Floats, Floats, Floats] | None:
+    """The same for one large problem whose Newton step will do, for the price of a Cholesky factor."""
+    if len(pull) > 1 or pull.shape[1] <= _MOST_DIAGONALISED:
+        return None
+    factor, failed = scipy.linalg.lapack.dpotrf(curvature[0])
+    firmness = (factor.diagonal() ** 2 / curvature[0].diagonal()).min()
+    if failed or not firmness > LEAST_FIRMNESS:
+        return None
+    step = scipy.linalg.lapack.dpotrs(factor, pull[0])[0]
+    if not step @ step <= radius[0] ** 2:
+        return None
+    return step[None], np.array([step @ pull[0]]), np.array([firmness])
+
+
 def trust_step(radius: Any, point: Floats, low: Floats, high: Floats, metric: Floats, jet: Floats) -> Floats:
     """The decrement, the firmness and the last results of `_move`. A column is a problem."""
     size = len(point)
@@ -49,7 +67,8 @@ def trust_step(radius: Any, point: Floats, low: Floats, high: Floats, metric: Fl
     judged: list[Floats] = []
     while True:
         masked = np.where(held[:, :, None] | held[:, None, :], np.eye(size), curvature)
-        step, *figures = _eigen_step(np.where(held, 0.0, pull), masked, radius)
+        problem = np.where(held, 0.0, pull), masked, radius
+        step, *figures = _newton_step(*problem) or _eigen_step(*problem)
         step[held] = 0.0
         judged = judged or figures
         # A coordinate may want to leave its edge while the others would push it through. It waits.

@@ -12,9 +12,7 @@ from thetahat.calculus.primitive import primitive
 _DIRECT = 12
 _CORRECTIONS = [
     bernoulli / math.factorial(2 * k)
-    for k, bernoulli in enumerate(
-        (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510), 1
-    )
+    for k, bernoulli in enumerate((1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510), 1)
 ]
 
 _exp1 = library("exp1", lambda z: -np.exp(-z) / z)

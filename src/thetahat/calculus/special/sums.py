@@ -67,12 +67,8 @@ def log_partial_sum(log_term: Callable[..., Value], constants: int, parameters: 
         shape, needed = np.broadcast(last, *args).shape, orders_up_to(orders)
         last = np.broadcast_to(np.maximum(np.nan_to_num(last), 0), shape).ravel().astype(np.intp)
         laws = np.stack(np.broadcast_arrays(*args), axis=-1).reshape(-1, len(args))
-        laws, law_of = (
-            (laws[:1], 0) if (laws == laws[:1]).all() else np.unique(laws, axis=0, return_inverse=True)
-        )
-        law_of = np.broadcast_to(
-            np.reshape(law_of, np.broadcast(*args).shape if np.ndim(law_of) else ()), shape
-        )
+        laws, law_of = (laws[:1], 0) if (laws == laws[:1]).all() else np.unique(laws, axis=0, return_inverse=True)
+        law_of = np.broadcast_to(np.reshape(law_of, np.broadcast(*args).shape if np.ndim(law_of) else ()), shape)
         law_of, results = law_of.ravel(), np.empty((len(orders), len(last)))
         step = max(_ENTRIES // (last.max(initial=0) + 1), 1)
         for first in range(0, len(laws), step):

@@ -21,9 +21,9 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(file: str, options: Reading, wanted: Collection[str] = ()) -> Table:
+def read_table(file: str, options: Reading, wanted: Collection[str] = (), name: str = "") -> Table:
     """Read `file`, or standard input for "-". Its contents decide the format, not its name."""
-    name = "standard input" if file == "-" else file
+    name = name or ("standard input" if file == "-" else file)
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
         if data.startswith(_WORKBOOK_SIGNATURES):

@@ -7,7 +7,9 @@ import numpy as np
 from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import larger
 from thetahat.calculus.special import betaln, log_betainc, log_betaincc, xlog1py, xlogy
-from thetahat.families.domains import Interval, Parameter, nonnegative, unit
+from thetahat.calculus.special.masses import log_poisson_mass
+from thetahat.families.builtin.counts import Counts
+from thetahat.families.domains import Interval, Parameter, unit
 from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
 
@@ -54,19 +56,20 @@ class Bernoulli(Family):
         return {"p": data.mean()}
 
 
-class Binomial(Family):
+class Binomial(Counts):
     """Successes in a known number of trials, given as `fixed={"trials": n}`: one number, or one a row."""
 
     name = "binomial"
     parameters = (TRIALS, Parameter("p", unit))
-    support = nonnegative
-    discrete = True
     closed_form = True
 
     def ends(self, trials: Value, p: Value) -> Interval:
         return Interval(0.0, trials)
 
     def logpdf(self, x: Value, trials: Value, p: Value) -> Value:
+        if self.is_careful:
+            parts = log_poisson_mass(x, trials * p) + log_poisson_mass(trials - x, trials * (1 - p))
+            return parts - log_poisson_mass(trials, trials)
         return log_choose(trials, x) + xlogy(x, p) + xlog1py(trials - x, -p)
 
     def logcdf(self, x: Value, trials: Value, p: Value) -> Value:

@@ -30,9 +30,7 @@ class _Likelihood(VectorLikelihood):
                 f"The probabilities in fixed= sum to {self._given.sum():.10g}, but must "
                 f"{'leave some for the other labels' if len(self._free) else 'sum to 1'}."
             )
-        if barred := [
-            name for name, count in zip(names, counts, strict=True) if count and fixed.get(name) == 0
-        ]:
+        if barred := [name for name, count in zip(names, counts, strict=True) if count and fixed.get(name) == 0]:
             raise DataError(f"The probability of {barred[0]!r} is fixed at 0, but it is in the data.")
         self._last = self._free[np.argsort(-counts[self._free], kind="stable")[:1]]
         self._moving = np.setdiff1d(self._free, self._last)
@@ -62,7 +60,8 @@ class _Likelihood(VectorLikelihood):
 
     def jet(self, point: Floats) -> tuple[float, Floats, Floats]:
         p = self._probabilities(point)
-        slopes, bends = self._counts / p, self._counts / p**2
+        p_seen = np.where(self._counts > 0, p, 1.0)
+        slopes, bends = self._counts / p_seen, self._counts / p_seen**2
         gradient = slopes[self._moving] - slopes[self._last].sum()
         return self._value(p), gradient, -np.diag(bends[self._moving]) - bends[self._last].sum()
 
@@ -111,6 +110,9 @@ class Categorical(VectorFamily):
 
     def name_of(self, key: Any) -> Any:
         return self._name_of.get(key, key)
+
+    def logpdf(self, x: Floats, /, **params: float) -> Any:
+        return np.log([params[name] for name in self.names])[x[..., 0].astype(np.intp)]
 
     def likelihood(self, rows: Floats, weights: Floats, fixed: Params) -> VectorLikelihood:
         counts = np.bincount(rows[:, 0].astype(np.intp), weights, len(self.labels))

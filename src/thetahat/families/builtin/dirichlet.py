@@ -64,9 +64,7 @@ class _Likelihood(VectorLikelihood):
         value = each[0].sum() - whole[0] + alpha @ (self._gap + _shortfall(ratio))
         value -= (np.log(self._mean) + self._gap).sum()
         gradient = alpha * (each[1] - whole[1] + self._gap + np.log(ratio))
-        hessian = np.outer(alpha, alpha * (1 / total - whole[2])) + np.diag(
-            gradient - alpha + alpha**2 * each[2]
-        )
+        hessian = np.outer(alpha, alpha * (1 / total - whole[2])) + np.diag(gradient - alpha + alpha**2 * each[2])
         moving = self._moving
         return (
             self._count * value,

@@ -20,9 +20,7 @@ class _Likelihood(elliptical.Elliptical):
     def solution(self) -> Solution:
         point, (i, j), columns = self.start(), self.triangle, len(self.root)
         mean_square = columns if len(i) else self.weights @ np.square(self.white).sum(1) / self.count
-        loglik = -self.count * (
-            mean_square / 2 + columns * LOG_ROOT_TWO_PI + np.log(self.root.diagonal()).sum()
-        )
+        loglik = -self.count * (mean_square / 2 + columns * LOG_ROOT_TWO_PI + np.log(self.root.diagonal()).sum())
         root = self.root / self.sizes[:, None]
         correlation, means = root @ root.T, len(point) - len(i)
         cov = np.zeros((len(point), len(point)))

@@ -60,12 +60,8 @@ def _refined(
         shares = weights / (1 + square * np.expm1(t))
         before = t
         if "df" not in fixed:
-            slope, bend = (
-                weights @ g for g in elliptical.radial_slopes(((0, 1, 0), (0, 2, 0)), square, t, columns)
-            )
-            t = float(
-                np.clip(t + (np.clip(-slope / bend, -0.2, 0.2) if bend < 0 else 0.1 * np.sign(slope)), 0, 2)
-            )
+            slope, bend = (weights @ g for g in elliptical.radial_slopes(((0, 1, 0), (0, 2, 0)), square, t, columns))
+            t = float(np.clip(t + (np.clip(-slope / bend, -0.2, 0.2) if bend < 0 else 0.1 * np.sign(slope)), 0, 2))
         if "loc" not in fixed:
             centre = centre + shares @ (rows - centre) / shares.sum()
         if "shape" not in fixed:

@@ -16,21 +16,24 @@ from thetahat.calculus.special import (
     shaped_log,
     xlogy,
 )
+from thetahat.calculus.special.masses import log_negative_binomial_mass, log_poisson_mass
+from thetahat.families.builtin.counts import Counts
+from thetahat.families.builtin.logseries import logseries
 from thetahat.families.domains import Parameter, nonnegative, positive, shape
-from thetahat.families.family import Family, Limit, Params
+from thetahat.families.family import Limit, Params
 from thetahat.families.summary import Summary
 
 
-class Poisson(Family):
+class Poisson(Counts):
     """The count of events that arrive independently, `rate` of them on average."""
 
     name = "poisson"
     parameters = (Parameter("rate", nonnegative),)
-    support = nonnegative
-    discrete = True
     closed_form = True
 
     def logpdf(self, x: Value, rate: Value) -> Value:
+        if self.is_careful:
+            return log_poisson_mass(x, rate)
         return xlogy(x, rate) - rate - gammaln(x + 1)
 
     def logcdf(self, x: Value, rate: Value) -> Value:
@@ -55,20 +58,23 @@ class Poisson(Family):
 poisson = Poisson()
 
 
-class NegativeBinomial(Family):
+class NegativeBinomial(Counts):
     """Counts that vary more than a Poisson's: the variance is `mean + mean**2 / size`.
 
-    At `size = inf` it is the Poisson.
+    At `size = inf` it is the Poisson. With its zeros truncated away, at `size = 0` it is the logseries.
     """
 
     name = "negative_binomial"
     parameters = (shape("mean"), Parameter("size", positive, reaches_infinity=True))
-    support = nonnegative
-    discrete = True
-    limits = (Limit(poisson, lambda rate: {"mean": rate, "size": np.inf}),)
+    limits = (
+        Limit(poisson, lambda rate: {"mean": rate, "size": np.inf}),
+        Limit(logseries, lambda p: {"mean": 0.0, "size": 0.0}, beyond=0.0),
+    )
 
     def logpdf(self, x: Value, mean: Value, size: Value) -> Value:
         excess = 1 / size
+        if self.is_careful:
+            return log_negative_binomial_mass(x, mean, excess)
         odds = np.log(mean) - np.log1p(mean * excess)
         return log_gamma_ratio(x, excess) + x * odds - shaped_log(mean, excess) - gammaln(x + 1)
 

@@ -72,7 +72,7 @@ class RightTriangular(Family):
         return {"low": low, "high": high + room} if self._peak == "low" else {"low": low - room, "high": high}
 
     def as_limit(self) -> Limit:
-        return Limit(self, self._full)
+        return Limit(self, self._full, rival=True)
 
 
 class Triangular(Ordered):

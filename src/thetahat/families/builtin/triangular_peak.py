@@ -89,9 +89,7 @@ def _contenders(rows: Rows) -> tuple[Floats, Floats]:
     ends = (values[:tenth].argmax(), len(values) - tenth + values[-tenth:].argmax())
     for block in {*_highest(values, _CONTENDERS), *ends}:
         if values[block] > values.max() - 10 - 1e-4 * blocks.weights.sum():
-            found |= dict.fromkeys(
-                _highest(_at_every_mode(rows, gaps[:, block]), _CONTENDERS), gaps[:, block]
-            )
+            found |= dict.fromkeys(_highest(_at_every_mode(rows, gaps[:, block]), _CONTENDERS), gaps[:, block])
     return rows.x[list(found)], np.array(list(found.values())).T
 
 

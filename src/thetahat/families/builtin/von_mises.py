@@ -66,6 +66,8 @@ class VonMises(Family):
     parameters = (Parameter("mu"), Parameter("kappa", nonnegative))
     period = _TURN
     closed_form = True
+    # With a window open on one side, turning the far pole towards its limit shrinks it to nothing.
+    spikes = True
 
     def logpdf(self, x: Value, mu: Value, kappa: Value) -> Value:
         return _centred_logpdf(x - mu, kappa)

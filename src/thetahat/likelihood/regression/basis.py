@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from thetahat.engines.matrix import is_sparse, spans
+from thetahat.engines.matrix import BlockMatrix, is_sparse, spans
 from thetahat.engines.table import Floats
 
 # Any basis gives the same fit, so a tall design is judged by about this many of its rows.
@@ -36,11 +36,17 @@ class Basis:
 
 def _power_of_two(sizes: Floats) -> Floats:
     """Scaling by these is exact, so that centring a column of timestamps loses nothing."""
-    return np.ldexp(1.0, np.frexp(sizes)[1].clip(-1000, 1000))
+    return np.ldexp(1.0, np.frexp(sizes)[1])
 
 
-def _dense(matrix: Any) -> Floats:
-    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
+def _summaries(matrix: Any) -> tuple[Floats, Floats, Floats]:
+    """The least entry, the greatest and the sum, of each column."""
+    if is_sparse(matrix):
+        return matrix.min(0).toarray().ravel(), matrix.max(0).toarray().ravel(), matrix.sum(0)
+    # Reductions along rows that are short cost several times more than this copy does.
+    lines = np.ascontiguousarray(matrix.T, float) if len(matrix) <= 2 * _PROBED else matrix.T
+    least, greatest, totals = (ufunc.reduce(lines, 1, float) for ufunc in (np.minimum, np.maximum, np.add))
+    return least, greatest, totals
 
 
 def basis_for(matrix: Any, fixed: Collection[int], bounded: Collection[int], keep_dependent: bool) -> Basis:
@@ -56,32 +62,30 @@ def basis_for(matrix: Any, fixed: Collection[int], bounded: Collection[int], kee
 
 def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], keep_dependent: bool) -> Basis:
     (rows, width), sparse = matrix.shape, is_sparse(matrix)
-    least, greatest = (np.ravel(_dense(end)).astype(float) for end in (matrix.min(0), matrix.max(0)))
+    least, greatest, totals = _summaries(matrix)
     sizes = _power_of_two(np.maximum(-least, greatest))
-    columns = [j for j in range(width) if j not in fixed]
-    constant = ((least == greatest) & (least != 0)).tolist()
-    intercept = next((j for j in columns if constant[j]), None)
+    columns, constants = [j for j in range(width) if j not in fixed], least.tolist()
+    intercept = next((j for j in columns if 0 != constants[j] == greatest[j]), None)
     filled = np.bincount(matrix.indices, minlength=width) > rows / 2 if sparse else np.ones(width, bool)
-    transform = np.diag(1 / sizes)
+    transform = np.zeros((width, width))
     if intercept is not None and intercept not in bounded:
-        transform[intercept] = -(matrix.sum(0) * filled) / (rows * least[intercept] * sizes)
-        transform[intercept, intercept] = 1 / sizes[intercept]
+        transform[intercept] = totals * filled / sizes * (-1 / (rows * constants[intercept]))
+    transform.flat[:: width + 1] = 1 / sizes
     transform = transform[:, columns] if fixed else transform
 
     def blocks() -> Any:
-        factor = scipy.sparse.csr_array(transform) if sparse else transform
-        return (matrix[span] @ factor for span in spans(rows))
+        return (block for span in spans(rows) for block in BlockMatrix(matrix[span], transform).blocks)
 
-    gram = sum(_dense(block.T @ block) for block in blocks()) / rows
-    spread = np.sqrt(np.diagonal(gram))
-    if spread.min(initial=1) > 1e-12:
-        weakest = np.linalg.eigvalsh(gram / spread / spread[:, None]).min(initial=1)
+    gram = sum(block.squared() for block in blocks())
+    spread = np.sqrt(gram.diagonal())
+    if min(spread.tolist(), default=1) > 1e-12 * rows**0.5:
+        weakest = np.linalg.eigvalsh(gram / spread / spread[:, None])[0] if columns else 1.0
         if weakest > (_WEAK_IF_SPARSE if sparse else _WEAK):
-            return Basis(transform / _power_of_two(spread), columns, sizes, intercept)
+            return Basis(transform / _power_of_two(spread / (2 * rows) ** 0.5), columns, sizes, intercept)
     # Squaring the columns has lost half their digits, so start again from a QR factorisation.
     triangle = np.empty((0, len(columns)))
     for block in blocks():
-        triangle = np.linalg.qr(np.vstack([triangle, _dense(block)]), mode="r")
+        triangle = np.linalg.qr(np.vstack([triangle, block.dense()]), mode="r")
     basis = Basis(transform, columns, sizes, intercept)
     return _orthogonal(basis, triangle / np.sqrt(rows), filled, bounded, keep_dependent)
 

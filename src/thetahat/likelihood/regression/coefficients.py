@@ -1,6 +1,7 @@
 """One predictor's coefficients as coordinates."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from thetahat.calculus.graph import Expr
 from thetahat.engines.matrix import BlockMatrix
 from thetahat.engines.table import Floats
 from thetahat.families.domains import Interval, real
-from thetahat.likelihood.coordinates import Coordinate
+from thetahat.likelihood.coordinates import Coordinate, coordinate_for
 from thetahat.likelihood.regression.basis import basis_for
 from thetahat.likelihood.regression.objective import Linear
 from thetahat.likelihood.regression.task import Predictor
 
 
-def _same(value: Any) -> Any:
-    return value
+@lru_cache(maxsize=4096)
+def _coordinate(name: str) -> Coordinate:
+    return coordinate_for(name, real)
 
 
 class Coefficients:
@@ -47,10 +49,10 @@ class Coefficients:
             self.origin[j], self._shift, k = self._shift / constant, 0.0, basis.columns.index(j)
             self.level = np.zeros(len(basis.columns))
             self.level[k] = 1 / (constant * basis.transform[j, k])
-        alone = (np.count_nonzero(self.transform, axis=1) == 1).tolist()
+        alone = [line.count(0.0) == len(line) - 1 for line in self.transform.tolist()]
         # Only a coordinate that alone sets a coefficient goes by its name.
         self.coordinates = [
-            Coordinate(self.names[j] + " (combined)" * (not alone[j]), real, _same, _same) for j in basis.columns
+            _coordinate(self.names[j] + " (combined)" * (not alone[j])) for j in basis.columns
         ]
         self.low, self.high = [-np.inf] * len(basis.columns), [np.inf] * len(basis.columns)
         for j, bound in self._bounds.items():
@@ -67,7 +69,7 @@ class Coefficients:
 
     def values(self, point: Any) -> list[Any]:
         """The coefficients at coordinates that may be numbers, lanes or traced."""
-        if not any(type(t) is Expr or type(t) is np.ndarray for t in point):
+        if {Expr, np.ndarray}.isdisjoint(map(type, point)):
             values: list[Any] = (self.origin + self.transform @ np.array(point, float)).tolist()
             return values
         return [

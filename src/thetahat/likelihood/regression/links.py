@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -28,6 +29,9 @@ class Link:
     """The logarithm of the parameter."""
     log_complement: Callable[[Value], Value] | None = None
     """The logarithm of 1 less the parameter."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_named, (self.name,)) if self.name in LINKS else (_usual, (self.reach,))
 
     def steadied(self, roots: Sequence[Expr], eta: Expr) -> list[Expr]:
         """The expressions with each logarithm of the parameter, or of 1 less it, taken from `eta` itself.
@@ -79,6 +83,10 @@ CLOGLOG = Link(
     lambda eta: -np.exp(np.minimum(eta, 700.0)),
 )
 LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG)}
+
+
+def _named(name: str) -> Link:
+    return LINKS[name]
 
 
 @lru_cache(maxsize=256)

@@ -9,6 +9,7 @@ import numpy as np
 from thetahat.engines.matrix import BlockMatrix, over_blocks
 from thetahat.engines.rowwise import RowProgram
 from thetahat.engines.table import Floats, Indices, Table
+from thetahat.likelihood.regression.rows import jet_layout
 
 # A search takes about this many passes over its rows.
 _PASSES = 5
@@ -33,6 +34,23 @@ class _Piece(NamedTuple):
     columns: dict[str, Floats]
 
 
+def _shuffle(pieces: Sequence[_Piece], span: slice) -> tuple[int, Indices | None]:
+    """How many leading pieces hold each of a block's rows once, and the order that puts them back in place.
+
+    Gathering by that order takes a third of the time of adding each piece into its rows.
+    """
+    length, parts = span.stop - span.start, []
+    for piece in pieces:
+        if piece.rows is None:
+            break
+        parts.append(piece.rows)
+        if sum(map(len, parts)) == length:
+            order = np.full(length, -1)
+            order[np.concatenate(parts)] = np.arange(length)
+            return (len(parts), order) if order.min() >= 0 else (0, None)
+    return int(bool(pieces) and pieces[0].rows is None), None
+
+
 class RowSum:
     """A weighted sum over rows, and its derivatives in the predictors' coordinates and then the shared ones."""
 
@@ -52,6 +70,8 @@ class RowSum:
         ends = [0, *accumulate(linear.matrix.width for linear in linears)]
         self.parts = [slice(*pair) for pair in pairwise(ends)]
         self._rest, self.size = ends[-1], ends[-1] + shared
+        self._eta_names = [f"eta{a}" for a in range(len(linears))]
+        self._outputs = len(jet_layout(len(linears), shared))
         pairs = list(zip(programs, tables, strict=True))
         self._runs = [program.each.runners.choose(engine, table.rows, _PASSES) for program, table in pairs]
         settlers = [program.settler(constants, engine, table.rows) for program, table in pairs]
@@ -70,9 +90,10 @@ class RowSum:
             return found
 
         self._pieces: list[list[_Piece]] = self.over_blocks(pieces, list)
+        self._shuffles = [_shuffle(each, span) for each, span in zip(self._pieces, self.spans, strict=True)]
 
     def over_blocks(self, work: Callable[[int], Any], gather: Callable[[Any], Any] = sum) -> Any:
-        return gather(over_blocks(work, len(self.spans), self.size))
+        return gather(over_blocks(work, self.spans, self.size))
 
     def etas(self, index: int, point: Floats) -> list[Floats]:
         """The predictors on the rows of a block."""
@@ -89,22 +110,20 @@ class RowSum:
 
         def by_row(index: int, etas: Sequence[Floats] = ()) -> Floats:
             etas = etas or self.etas(index, point)
-            total: Any = None
-            for term, rows, columns in self._pieces[index]:
-                given = {f"eta{a}": eta if rows is None else eta[rows] for a, eta in enumerate(etas)} | columns
+            pieces, (whole, order), outs = self._pieces[index], self._shuffles[index], []
+            for term, rows, columns in pieces:
+                given = columns.copy()
+                for name, eta in zip(self._eta_names, etas, strict=True):
+                    given[name] = eta if rows is None else eta.take(rows)
                 ordered = [given[name] for name in self._programs[term].each.names]
-                out = self._runs[term](len(given["eta0"]), ordered, shared[term])
-                if total is None and rows is None:
-                    total = out
-                    continue
-                total = np.zeros((len(out), len(etas[0]))) if total is None else total
-                for into, values in zip(total, out, strict=True):
-                    into[slice(None) if rows is None else rows] += values
-            if total is None:
-                count, variables = len(etas), len(etas) + self._shared
-                outputs = 1 + self._shared * (1 + variables) + count * (count + 3) // 2
-                total = np.zeros((outputs, len(etas[0])))
-            return np.asarray(total)
+                outs.append(self._runs[term](len(given["eta0"]), ordered, shared[term]))
+            if order is not None:
+                total = np.concatenate(outs[:whole], axis=1).take(order, axis=1, mode="clip")
+            else:
+                total = outs[0] if whole else np.zeros((self._outputs, len(etas[0])))
+            for piece, out in zip(pieces[whole:], outs[whole:], strict=True):
+                total[:, slice(None) if piece.rows is None else piece.rows] += out
+            return total
 
         return by_row
 
@@ -117,7 +136,7 @@ class RowSum:
         jet = np.empty(1 + size + size * size)
         gradient, hessian = jet[1 : 1 + size], jet[1 + size :].reshape(size, size)
         at = 1 + shared + shared * shared
-        sums = rows[:at].sum(1)
+        sums = np.add.reduce(rows[:at], 1)
         jet[0] = sums[0]
         if shared:
             gradient[rest:], hessian[rest:, rest:] = sums[1 : 1 + shared], sums[1 + shared :].reshape(shared, -1)

@@ -1,12 +1,12 @@
 """One row's log-likelihood in terms of its linear predictors, traced once and shared between fits."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from thetahat.calculus import graph
-from thetahat.calculus.derive import Derivative, partials
+from thetahat.calculus.derive import partials
 from thetahat.calculus.graph import ROW, VARIABLE, Expr, Value
 from thetahat.calculus.lanes import Formula
 from thetahat.engines.rowwise import RowProgram, row_variable
@@ -34,6 +34,7 @@ def predictor_units(parameter: Parameter, link: Link, standard: Standard) -> tup
     return (standard.to_user(parameter.units, 0.0), factor) if link is IDENTITY else (float(np.log(factor)), 1.0)
 
 
+@cache
 def jet_layout(predictors: int, shared: int) -> list[tuple[int, ...]]:
     """The order of a row's derivatives. The predictors are the first variables, and the shared ones follow.
 
@@ -77,14 +78,14 @@ class RowChart:
 
     @cached_property
     def shared_report(self) -> Formula:
-        """The shared parameters in the user's units, and then the slope of each in its coordinate."""
+        """The shared parameters in the user's units, each followed by two derivatives in its coordinate."""
         chart = self.chart
         values = [
             graph.lift(chart.symbols.standard.to_user(parameter.units, value))
             for parameter, value in zip(chart.moving, self._shared, strict=True)
         ]
-        slopes = [Derivative(t)(value) for t, value in zip(chart.variables, values, strict=True)]
-        return Formula([*chart.variables, *chart.inputs], values + slopes)
+        jets = (partials(value, [t], 2) for t, value in zip(chart.variables, values, strict=True))
+        return Formula([*chart.variables, *chart.inputs], [each for jet in jets for each in jet.values()])
 
     def _gaps(self, kind: str) -> Iterator[Expr]:
         """What must not be negative: a parameter's distance inside its domain, a value's inside the support."""
@@ -105,6 +106,12 @@ class RowChart:
                 yield end - x if side else x - end
 
     @cached_property
+    def has_corners(self) -> bool:
+        """Whether each row has a corner of its own, at an absolute value that can be rounded."""
+        nodes = graph.walk([self.loglik(Term("exact", False, False))])
+        return self.family.kinks in self.links and any(f.op is graph.ABS and f.depends & VARIABLE for f in nodes)
+
+    @cached_property
     def has_walls(self) -> bool:
         return any(True for _ in self._gaps("exact"))
 
@@ -123,7 +130,7 @@ class RowChart:
     def softened(self, term: Term) -> Expr:
         """The log-likelihood with its corners rounded and a barrier at each wall, by `SOFTNESS`."""
         row = self.loglik(term)
-        if self.family.kinks:
+        if self.has_corners:
             corners = [f for f in graph.walk([row]) if f.op is graph.ABS and f.depends & VARIABLE]
             (row,) = graph.substitute([row], {f: np.sqrt(f.args[0] ** 2 + SOFTNESS**2) for f in corners})
         for gap in () if term.window else self._gaps(term.kind):

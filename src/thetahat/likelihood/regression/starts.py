@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,10 +13,10 @@ import numpy as np
 
 from thetahat.engines.table import Floats
 from thetahat.families.domains import Units
-from thetahat.families.family import Params
+from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
 from thetahat.likelihood import reduce
-from thetahat.likelihood.regression.links import IDENTITY, LOG
+from thetahat.likelihood.regression.links import IDENTITY, LOG, Link
 from thetahat.likelihood.regression.rows import keeps_form
 from thetahat.likelihood.surface import Point
 
@@ -28,6 +29,17 @@ _POWERS = {(Units.SCALE, LOG): 1, (Units.LOG_SCALE, IDENTITY): 1, (Units.RATE, L
 # How many exact fits to a few rows are drawn, how many are climbed from, and the widest design that
 # has a fair chance of a draw with no outlier in it.
 _DRAWN, _CLIMBED, _WIDEST = 200, 4, 30
+_KNOTS_TRIED = 60
+
+
+def action_of(family: Family, name: str, link: Link) -> int | None:
+    """0 if a parameter's predictor only shifts the law, its entry in `_POWERS` if it only stretches it."""
+    units = family.parameters[family.names.index(name)].units
+    others = {parameter.units for parameter in family.parameters if parameter.name != name}
+    if units is Units.LOCATION:
+        return 0 if link is IDENTITY and Units.LOCATION not in others else None
+    stretches = others <= {Units.NONE} and not family.discrete and family.support.low == 0
+    return _POWERS.get((units, link)) if stretches else None
 
 
 class Starts:
@@ -37,10 +49,9 @@ class Starts:
         # Weakly, so that dropping a fit frees its copy of the design at once.
         self._surface: Regression = weakref.proxy(surface)
         self._family = family = surface.task.family
-        lead, link = surface.row_chart.driven[0], surface.task.predictors[0].link
-        self._shifts = lead.units is Units.LOCATION and link is IDENTITY and not lead.threshold
-        stretches = not (family.shifts or family.discrete) and family.support.low == 0
-        self._power = _POWERS.get((lead.units, link), 0) if stretches else 0
+        lead = surface.task.predictors[0]
+        action = action_of(family, lead.parameter, lead.link)
+        self._shifts, self._power = action == 0, action or 0
 
     @cached_property
     def _summary(self) -> Summary:
@@ -67,7 +78,7 @@ class Starts:
         """The coordinates whose predictor is nearest to `target` by least squares."""
         (matrix, offset), weights = self._surface.linears[a], self._surface.task.sample.weights
         level = self._surface.coefficients[a].level
-        if offset is None and level is not None and not np.ndim(target):
+        if offset is None and level is not None and type(target) is float:
             return level * float(target)
         weights = np.ones(matrix.rows) if weights is None else weights / weights.mean()
         gram = -matrix.gram(-weights) + 1e-15 * matrix.rows * np.eye(matrix.width)
@@ -89,7 +100,8 @@ class Starts:
             value, link = np.float64(guess[parameter.name]), predictor.link
             value = value if keeps_form(parameter, link) else surface.standard.to_user(parameter.units, value)
             # A guess on an edge, such as a probability of 0, is out of the link's reach.
-            target = float(np.nan_to_num(link.position(value), nan=0.0, posinf=3.0, neginf=-3.0))
+            target = float(link.position(value))
+            target = target if math.isfinite(target) else 3.0 * (target > 0) - 3.0 * (target < 0)
             point += self._nearest(a, target + (0.0 if a else eta)).tolist()
         return point + list(
             surface.chart.to_point.single(*(float(guess[name]) for name in surface.chart.free), *surface.inputs)
@@ -118,6 +130,12 @@ class Starts:
         for value in list(values)[:: max(len(values) // 5, 1)]:
             known = {**summary.known, name: np.float64(value)}
             yield self._place(family.start(replace(summary, known=known)) | known, eta)
+        if self._surface.kinked is not None:
+            # Every knot may hold a peak of its own.
+            knots, start = self._surface.knots(), list(self.first())
+            for knot in knots[:: -(-len(knots) // _KNOTS_TRIED)]:
+                start[self._surface.kinked] = float(knot)
+                yield list(start)
         for position in self._resistant():
             summary, eta = self._residuals(position)
             yield self._place(family.start(summary), eta)
@@ -154,7 +172,7 @@ class Starts:
             params[parameter.name] = value if standard else surface.standard.from_user(parameter.units, value)
         return params
 
-    def _as_one_sample(self, point: Point) -> tuple[Summary, Params]:
+    def as_one_sample(self, point: Point) -> tuple[Summary, Params]:
         """The residuals at a point, and the parameters of the one law that they roughly follow."""
         surface = self._surface
         params = {name: np.mean(value) for name, value in self.standard_params(point).items()}
@@ -165,9 +183,9 @@ class Starts:
     def leave_doubt(self, point: Point) -> bool:
         """Whether a peak here leaves room for a higher one."""
         surface, family = self._surface, self._family
-        if not family.may_doubt:
-            return False
-        if family.may_have_other_peaks(*self._as_one_sample(point)):
+        if surface.kinked is not None or not family.may_doubt:
+            return surface.kinked is not None
+        if family.may_have_other_peaks(*self.as_one_sample(point)):
             return True
         # A row whose log-likelihood curves upwards has been given up as an outlier, and need not have been.
         by_row, bend = surface.loglik.evaluator(np.array(point, float)), surface.row_chart.layout.index((0, 0))
@@ -179,4 +197,4 @@ class Starts:
             is_free = parameter.name not in self._summary.known
             if self._shifts and is_free and parameter.units is Units.SCALE and np.min(params[parameter.name]) < 1e-13:
                 return f"{parameter.name} shrinks to 0 around rows that are fitted exactly"
-        return self._family.degenerate(*self._as_one_sample(point))
+        return self._family.degenerate(*self.as_one_sample(point))

@@ -12,6 +12,8 @@ import numpy as np
 
 from thetahat.calculus.lanes import Lane
 from thetahat.engines.table import Floats
+from thetahat.errors import DataError
+from thetahat.families.domains import Units
 from thetahat.families.family import Params
 from thetahat.likelihood import reduce
 from thetahat.likelihood.chart import Constants
@@ -30,6 +32,7 @@ _ROWS_PER_COORDINATE = 30
 
 class Regression(Surface):
     advice = "Remove a term, give {names} in fixed=, or add penalty=th.Ridge(strength)."
+    is_softened = False
 
     def __init__(self, task: RegressionTask) -> None:
         family, self.name, self.spikes = task.family, task.family.name, task.family.spikes
@@ -60,6 +63,8 @@ class Regression(Surface):
         self.high = [end for each in self.coefficients for end in each.high] + list(frame[shared : 2 * shared])
         self.free = (*(each.names[j] for each in self.coefficients for j in each.free), *chart.free)
         self.first_shared = len(self.coordinates) - shared
+        if family.kinks in chart.free:
+            self.kinked = self.first_shared + chart.free.index(family.kinks)
         self._bind()
 
     def _tabulate(self, task: RegressionTask) -> None:
@@ -83,7 +88,7 @@ class Regression(Surface):
             self.penalty = penalty_on(self)
             self._aim_at(self.loglik)
 
-    def _aim_at(self, loglik: RowSum) -> None:
+    def _aim_at(self, loglik: Callable[[Floats], Floats]) -> None:
         penalty = self.penalty
         self.objective = Objective(loglik if penalty is None else lambda point: loglik(point) - penalty(point))
 
@@ -93,21 +98,32 @@ class Regression(Surface):
         sample, shared, constants = self.task.sample, len(self.chart.moving), [*self.inputs, softness]
         return RowSum(programs, self.tables, self.linears, sample.weights, shared, constants, self.task.engine)
 
-    def softened(self, softness: float) -> Regression:
-        """The same surface with its corners rounded and a barrier at each wall."""
+    def softened(self, softness: float, anchor: tuple[Point, float] | None = None) -> Regression:
+        """The same surface with its corners rounded and a barrier at each wall.
+
+        `anchor` is a point and the log-likelihood that it is to have, which a constant then brings about.
+        """
+        other, loglik = copy.copy(self), self.row_sum(RowChart.softened, softness=softness)
+        lift = np.zeros(1 + loglik.size * (1 + loglik.size))
+        if anchor is not None:
+            lift[0] = anchor[1] - loglik(np.array(anchor[0]))[0]
+        other._aim_at(lambda point: loglik(point) + lift)
+        other.is_softened = True
+        return other
+
+    def on_rows(self, task: RegressionTask) -> Regression:
+        """The same model in the same coordinates, on the rows of another request."""
         other = copy.copy(self)
-        other._aim_at(self.row_sum(RowChart.softened, softness=softness))
+        other._tabulate(task)
+        other._bind()
         return other
 
     def coarser(self) -> Regression | None:
         sample = self.task.sample
         if len(sample) < max(reduce.LEAST_THINNED, 32 * _ROWS_PER_COORDINATE * len(self.coordinates)):
             return None
-        other = copy.copy(self)
         rows = reduce.thinned(replace(sample, origin=None), with_extremes=self.chart.moves).origin
-        other._tabulate(self.task.take(rows))
-        other._bind()
-        return other
+        return self.on_rows(self.task.take(rows))
 
     # Between points and parameters.
 
@@ -141,19 +157,10 @@ class Regression(Surface):
             for parameter, c in zip(self.chart.moving, self.shared_coordinates, strict=True)
         ]
 
-    def linear(self, name: str) -> tuple[float, Floats] | None:
-        """A coefficient as a constant and a weight for each coordinate. None for any other parameter."""
-        for coefficients, part in zip(self.coefficients, self.parts, strict=True):
-            if name in coefficients.names:
-                j, weights = coefficients.names.index(name), np.zeros(len(self.coordinates))
-                weights[part] = coefficients.transform[j]
-                return float(coefficients.origin[j]), weights
-        return None
-
-    def shared_at(self, point: Point) -> tuple[Sequence[float], Sequence[float]]:
-        """The shared parameters, and the slope of each in its coordinate."""
+    def shared_at(self, point: Point) -> list[Sequence[float]]:
+        """The shared parameters, and the first and the second derivative of each in its coordinate."""
         numbers = self.row_chart.shared_report.single(*map(float, point[self.first_shared :]), *self.inputs)
-        return numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+        return [numbers[order::3] for order in range(3)]
 
     def jacobian(self, point: Point) -> Floats:
         """The slope of each free parameter in each coordinate."""
@@ -216,6 +223,12 @@ class Regression(Surface):
     def may_have_other_peaks(self, point: Point) -> Lane:
         return bool(self.task.start) or self.starts.leave_doubt(point)
 
+    def knots(self) -> Floats:
+        assert self.kinked is not None
+        ends = np.unique([self.task.sample.lower, self.task.sample.upper])
+        values = self.standard.from_user(Units.LOCATION, ends[np.isfinite(ends)])
+        return np.asarray(self.shared_coordinates[self.kinked - self.first_shared].position(values))
+
     def degenerate(self, point: Point) -> str | None:
         return self.starts.degenerate(point) if self.spikes else None
 
@@ -231,15 +244,17 @@ class Regression(Surface):
     # For inference.
 
     def scores(self, point: Point) -> Floats:
-        """The slopes of each row's log-likelihood, unweighted: a row for each, and a column a coordinate."""
-        by_row, layout = self.loglik.evaluator(np.array(point, float)), self.row_chart.layout
-        scores = np.empty((len(self.task.sample), len(point)))
-        for index, span in enumerate(self.loglik.spans):
-            rows = by_row(index)
-            for a, (linear, part) in enumerate(zip(self.linears, self.parts, strict=True)):
-                scores[span, part] = linear.matrix.blocks[index].dense() * rows[layout.index((a,)), :, None]
-            scores[span, self.first_shared :] = rows[1 : 1 + len(self.chart.moving)].T
-        return scores
+        """The slopes of each row's log-likelihood, unweighted: a line for each row."""
+        from thetahat.likelihood.regression.moments import row_derivatives
+
+        if self.is_softened:
+            raise DataError("A likelihood with corners has no curvature for a sandwich. Use the bootstrap.")
+        return row_derivatives(self, point)[0]
+
+    def expected_information(self, point: Point) -> Floats:
+        from thetahat.likelihood.regression.moments import expected_information
+
+        return expected_information(self, point)
 
 
 def _is_firth(penalty: Any) -> bool:

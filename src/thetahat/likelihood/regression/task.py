@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,11 @@ from thetahat.engines.table import Floats
 from thetahat.families.domains import Interval
 from thetahat.families.family import Family, Params
 from thetahat.likelihood.regression.links import Link
+from thetahat.likelihood.regression.objective import POSITION
 
 if TYPE_CHECKING:
     from thetahat.likelihood.regression.surface import Regression
+    from thetahat.likelihood.scheme import Scheme
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,8 @@ class RegressionTask:
         """Built once, since it holds the standardised copy of each design."""
         from thetahat.likelihood.regression.surface import Regression
 
-        self._surface = self._surface or Regression(self)
+        # The surface gets a copy, so that no cycle keeps the designs alive once a fit is dropped.
+        self._surface = self._surface or Regression(replace(self))
         return self._surface
 
     def take(self, rows: Any) -> RegressionTask:
@@ -69,5 +72,22 @@ class RegressionTask:
         predictors = tuple(predictor.take(rows) for predictor in self.predictors)
         return replace(self, sample=self.sample.take(rows), predictors=predictors)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_surface": None}
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.sample)) if self.sample.weights is None else self.sample.weights
+
+    def laws_at(self, params: Params) -> Params:
+        """The family's own parameters on the rows, given the regression's."""
+        return laws_at(self.family, self.predictors, self.sample.known, params)
+
+    def scheme(self) -> Scheme:
+        """How the rows were observed. Whatever is made from it carries each row's position along."""
+        from thetahat.likelihood.scheme import Scheme
+
+        known = self.sample.known | {POSITION: np.arange(len(self.sample), dtype=float)}
+        return Scheme.of(self.family, replace(self.sample, known=known))
+
+
+def laws_at(family: Family, predictors: Iterable[Predictor], known: Mapping[str, Floats], params: Params) -> Params:
+    by_row = {p.parameter: p.link.value(p.linear(params)) for p in predictors} | dict(known)
+    return {name: by_row[name] if name in by_row else np.float64(params[name]) for name in family.names}

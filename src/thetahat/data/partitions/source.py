@@ -1,0 +1,61 @@
+"""Lazy columns that are read together, a partition at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from thetahat.data.partitions.lazy import Deferred, Lazy, has_lazy, hollowed
+from thetahat.errors import DataError
+
+Outcome = TypeVar("Outcome")
+Work = Callable[[list[Any], float], Outcome]
+"""From some rows of each column, and about what share of all the rows they are, to something small."""
+
+
+class Source(ABC):
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of partitions."""
+
+    @abstractmethod
+    def map(self, work: Work[Outcome]) -> Iterator[Outcome]:
+        """One pass: the outcomes in the order of the rows. A `DataError` gains the place of its rows."""
+
+    @abstractmethod
+    def some(self, chosen: Sequence[int]) -> "Source":
+        """These partitions alone."""
+
+    @abstractmethod
+    def delayed(self, work: Work[Any]) -> list[Any]:
+        """The same pass for Dask to run: for each partition, a delayed list of outcomes."""
+
+
+def source_of(arguments: Any) -> tuple[Source, Any]:
+    """The source of the lazy columns among nested arguments, and the arguments with slots in their place."""
+    columns: list[Any] = []
+    template = hollowed(arguments, columns)
+    scanned = [isinstance(column, Lazy) for column in columns]
+    if all(scanned):
+        from thetahat.data.partitions.scanned import ScanSource
+
+        return ScanSource.of(columns), template
+    if any(scanned):
+        raise DataError("The columns must all come from th.scan, or all from Dask.")
+    from thetahat.data.partitions.dask_source import DaskSource
+
+    return DaskSource.of(columns), template
+
+
+def refuse_rows_in_memory(**arguments: Any) -> None:
+    """Nothing says which entries of an array go with which partition."""
+    for name, value in arguments.items():
+        if isinstance(value, Deferred):
+            for part in value.arguments:
+                refuse_rows_in_memory(**{name: part})
+        elif not has_lazy(value) and np.ndim(value):
+            raise DataError(
+                f"Some columns are in memory (in {name}) and others are not, so their rows cannot be matched. "
+                "Take them all from the same th.scan or Dask table, or wrap arrays with dask.array.from_array."
+            )

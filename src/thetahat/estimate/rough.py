@@ -1,0 +1,215 @@
+"""What to do when a climb has stalled on a surface that nobody has described: noise, walls, corners."""
+
+from typing import Any
+
+import numpy as np
+
+from thetahat.estimate.ascend import ascend, examine
+from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.probe import has_run_far
+from thetahat.estimate.slices import climb_holding, moved, tolerance
+from thetahat.likelihood.function.objective import FunctionObjective, value_of
+from thetahat.likelihood.surface import Point, Surface
+from thetahat.solve.newton import Ascent, Stop, climb
+from thetahat.solve.simplex import climb_without_slopes
+
+# A smooth function's curvature changes by far less when the step of a difference is doubled.
+_ROUGH = 0.02
+
+
+def _is_at_corner(surface: Surface, finding: Finding) -> bool:
+    """Whether differences have rounded a corner off into what looks like a smooth peak."""
+    parts = getattr(surface.objective, "parts", [surface.objective])
+    differenced = [part for part in parts if hasattr(part, "roughness")]
+    return finding.ascent.stop == Stop.CONVERGED and any(part.roughness > _ROUGH for part in differenced)
+
+
+def ascend_warily(surface: Surface, start: Point) -> Finding:
+    """`ascend` by way of any guide that the objective has, and with a corner never taken for a smooth peak."""
+    if guide := getattr(surface.objective, "guide", None):
+        approach = climb(guide, start, surface.low, surface.high, surface.rows, 4 * surface.max_steps)
+        start = start if approach.stop == Stop.IMPOSSIBLE else approach.point
+    finding = ascend(surface, start)
+    if _is_at_corner(surface, finding):
+        finding.kind, finding.ascent.stop, finding.note = Kind.UNRESOLVED, Stop.STALLED, "corner"
+    return finding
+
+
+def settled(surface: Surface, finding: Finding, origin: Point) -> Finding:
+    """A verdict on an unresolved finding, by every means there is."""
+    if finding.kind is not Kind.UNRESOLVED or finding.ascent.stop == Stop.IMPOSSIBLE:
+        return finding
+    if finding.ascent.stop in (Stop.STALLED, Stop.EXHAUSTED) and _raise_grain(surface, finding.ascent):
+        finding = ascend_warily(surface, finding.ascent.point)
+    if finding.note != "corner":
+        examined = examine(surface, finding, origin)
+        if examined.kind is not Kind.UNRESOLVED and not (examined.is_attained and _is_at_corner(surface, examined)):
+            if examined.kind is Kind.RIDGE:
+                return _unless_levelled_off(surface, examined, origin)
+            if examined.kind is not Kind.PEAK or examined.regular or examined.ascent.stop != Stop.STALLED:
+                return _with_level_stretch(surface, examined)
+        finding = examined
+    return without_slopes(surface, finding.ascent.point, origin)
+
+
+def _raise_grain(surface: Surface, ascent: Ascent) -> bool:
+    """Measure the rounding error of the value, and tell the solver if it is larger than supposed.
+
+    A sum of squares that is nearly 0 has few digits left, and so has its logarithm.
+    """
+    objective, point = surface.objective, np.array(ascent.point)
+    if not isinstance(objective, FunctionObjective):
+        return False
+    step = np.spacing(point) * np.random.default_rng(0).integers(1, 4, len(point))
+    line = [value_of(objective, np.clip(point + k * step, surface.low, surface.high).tolist()) for k in range(-8, 9)]
+    noise = float(np.median(np.abs(np.diff(line, 4)))) / 2
+    if not max(objective.grain, 1e-9) < noise < 0.1:
+        return False
+    objective.coarsen(noise, ascent.value)
+    return True
+
+
+def wall_beside(surface: Surface, point: Point) -> tuple[int, int, float] | None:
+    """A coordinate, a side and the last position with a finite value, if that ends just beside the point."""
+
+    def is_possible(place: Point) -> bool:
+        return value_of(surface.objective, place) > -np.inf
+
+    for index, x in enumerate(point):
+        for side, sign in enumerate((-1, 1)):
+            inside, outside = x, x + sign * 1e-4 * max(abs(x), 1e-3)
+            if surface.coordinates[index].domain.whole or not surface.low[index] < outside < surface.high[index]:
+                continue
+            if is_possible(moved(point, index, outside)):
+                continue
+            while (middle := (inside + outside) / 2) not in (inside, outside):
+                inside, outside = (middle, outside) if is_possible(moved(point, index, middle)) else (inside, middle)
+            # A wall that moves with another coordinate is no edge of a box.
+            others = (
+                moved(point, other, y + shift * 1e-6 * max(abs(y), 1e-3))
+                for other, y in enumerate(point)
+                for shift in (-1, 1)
+                if other != index
+            )
+            inwards = x - sign * 1e-3 * max(abs(x), 1e-3)
+            upright = all(
+                is_possible(moved(other, index, inside)) and not is_possible(moved(other, index, outside))
+                for other in others
+                if is_possible(moved(other, index, inwards))
+            )
+            # A value that sinks on the way to the wall, as a logarithm does, makes no edge either.
+            if upright and value_of(surface.objective, moved(point, index, inside)) > value_of(surface.objective, point) - 1:
+                return index, side, inside
+    return None
+
+
+def without_slopes(surface: Surface, start: Point, origin: Point) -> Finding:
+    """Climb by Nelder-Mead. Derivatives then give the verdict if they can, and one-sided values if not."""
+    whole = [coordinate.domain.whole for coordinate in surface.coordinates]
+
+    def rounded(point: Any) -> list[float]:
+        return [float(np.round(x)) if is_whole else x for x, is_whole in zip(point, whole, strict=True)]
+
+    def height(point: Any) -> float:
+        return value_of(surface.objective, rounded(point))
+
+    point, value, is_settled = climb_without_slopes(height, start, surface.low, surface.high)
+    point, size = rounded(point), len(point)
+    blank = Ascent(point, value, [value, *[0.0] * (size + size * size)], Stop.STALLED, 0.0, True)
+    if value == np.inf or (not is_settled and has_run_far(surface, origin, point)):
+        return Finding(Kind.RUNAWAY, blank, points=[origin, point])
+    smooth = ascend_warily(surface, point)
+    if smooth.note != "corner" and smooth.ascent.stop != Stop.IMPOSSIBLE:
+        smooth = examine(surface, smooth, origin)
+        if smooth.kind is not Kind.UNRESOLVED and smooth.value > value - tolerance(surface, value):
+            smooth.ascent.moved = True
+            if not (smooth.is_attained and _is_at_corner(surface, smooth)):
+                if smooth.kind is Kind.RIDGE:
+                    return _unless_levelled_off(surface, smooth, origin)
+                return _with_level_stretch(surface, smooth)
+    if not is_settled:
+        return Finding(Kind.UNRESOLVED, blank)
+    return _with_level_stretch(surface, _at_corner(surface, blank))
+
+
+def _at_corner(surface: Surface, ascent: Ascent) -> Finding:
+    """A peak found without slopes. Coordinates in which it is smooth keep their standard errors."""
+    point, pinned = ascent.point, {}
+    for index, x in enumerate(point):
+        step = 1e-5 * max(abs(x), 1e-2)
+        places = [x + k * step for k in (-1, 1, -2, 2)]
+        if surface.coordinates[index].domain.whole:
+            pinned[index] = "whole"
+        elif surface.low[index] < places[2] and places[3] < surface.high[index]:
+            drops = [ascent.value - value_of(surface.objective, moved(point, index, at)) for at in places]
+            # Twice as far from a smooth peak, the drop is four times as great.
+            if np.inf in drops or not sum(drops[2:]) > 3.5 * sum(drops[:2]) > _tie(ascent.value):
+                pinned[index] = "support" if np.inf in drops else "kink"
+    if 0 < len(pinned) < len(point):
+        smooth = climb_holding(surface, point, {index: point[index] for index in pinned})
+        if smooth.stop == Stop.CONVERGED and smooth.value > ascent.value - tolerance(surface, ascent.value):
+            return Finding(Kind.PEAK, smooth, pinned)
+    return Finding(Kind.PEAK, ascent, dict.fromkeys(range(len(point)), "kink") | pinned)
+
+
+def _with_level_stretch(surface: Surface, finding: Finding) -> Finding:
+    """A peak at a corner, unless the corner is the end of a level stretch."""
+    point = finding.ascent.point
+    for index in (i for i, reason in finding.pinned.items() if reason != "whole" and finding.kind is Kind.PEAK):
+        value = value_of(surface.objective, point)
+        low, high = (_level_until(surface, point, value, index, sign) for sign in (-1, 1))
+        if low is None or high is None:
+            far = moved(point, index, point[index] + (1e6 if high is None else -1e6) * max(abs(point[index]), 1))
+            return Finding(Kind.RIDGE if low is high else Kind.RUNAWAY, finding.ascent, finding.pinned, [point, far])
+        if high - low > 1e-6 * max(abs(point[index]), 1e-1):
+            # Round a smooth peak the value is level to rounding error too, but falls gently beyond.
+            beyond = value_of(surface.objective, moved(point, index, min(2 * high - low, surface.high[index])))
+            if value - beyond > 1e3 * _tie(value) or high == surface.high[index]:
+                finding.ascent.point = moved(point, index, (low + high) / 2)
+                ends: list[Point] = [moved(point, index, low), moved(point, index, high)]
+                return Finding(Kind.STRETCH, finding.ascent, finding.pinned, ends)
+    return finding
+
+
+def _unless_levelled_off(surface: Surface, finding: Finding, origin: Point) -> Finding:
+    """A ridge, unless it is a runaway whose gain has sunk below rounding, as with separated data.
+
+    A climb reaches a ridge in a few steps that shorten. It follows a runaway in many that do not.
+    """
+    visits: list[tuple[float, Point]] = []
+
+    def recorded(point: Point) -> Any:
+        jet = surface.objective(point)
+        visits.append((finding.value - jet[0], point))
+        return jet
+
+    climb(recorded, origin, surface.low, surface.high, surface.rows, surface.max_steps)  # type: ignore[arg-type]
+    near, nearer = (next((i for i, (gap, _) in enumerate(visits) if gap < most), 0) for most in (1e-3, 1e-7))
+    before, after = visits[near][1], visits[nearer][1]
+    if nearer - near > 4 and np.max(np.abs(np.subtract(after, before)) / np.maximum(np.abs(before), 1.0)) > 0.1:
+        return Finding(Kind.RUNAWAY, finding.ascent, finding.pinned, [before, after])
+    return finding
+
+
+def _tie(value: float) -> float:
+    return 1e-11 + 1e-14 * abs(value)
+
+
+def _level_until(surface: Surface, point: Point, value: float, index: int, sign: int) -> float | None:
+    """How far one coordinate can move before the value falls; None if it never does."""
+
+    def is_level(position: float) -> bool:
+        return value_of(surface.objective, moved(point, index, position)) >= value - _tie(value)
+
+    inside, span = point[index], max(abs(point[index]), 1.0)
+    for power in range(-12, 11):
+        outside = min(max(point[index] + sign * span * 4.0**power, surface.low[index]), surface.high[index])
+        if not is_level(outside):
+            for _ in range(50 if power > -12 else 0):
+                middle = (inside + outside) / 2
+                inside, outside = (middle, outside) if is_level(middle) else (inside, middle)
+            return float(inside)
+        if outside == inside:
+            return float(inside)
+        inside = outside
+    return None

@@ -1,0 +1,334 @@
+"""The family that a user's declaration comes to."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from thetahat.calculus import graph
+from thetahat.calculus.graph import Value
+from thetahat.calculus.special import log1mexp
+from thetahat.calculus.special.numerical import numerical
+from thetahat.engines.table import Floats
+from thetahat.errors import DataError, unknown_name
+from thetahat.families import numeric
+from thetahat.families.custom.by_ends import ByEnds, linear_terms
+from thetahat.families.custom.guess import Guesser
+from thetahat.families.custom.masses import log_integrals, log_sums
+from thetahat.families.custom.written import Written, taking
+from thetahat.families.domains import Interval, Parameter
+from thetahat.families.family import Family, Params
+from thetahat.families.summary import Summary
+
+# A constant typed to five digits passes; a peak cut off by its window does not.
+_NORMALISED = 1e-4
+_NO_CUTS = np.empty(0)
+_OUTWARDS = 2.0 ** np.concatenate([np.arange(-3, 6), [8, 12, 20, 40]])
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    parameters: tuple[Parameter, ...]
+    logpdf: Callable[..., Any]
+    support: Interval | Callable[..., Interval]
+    discrete: bool
+    normalized: bool
+    logcdf: Callable[..., Any] | None
+    logsf: Callable[..., Any] | None
+    start: Any
+    sample: Callable[..., Any] | None
+
+
+def _typical(domain: Interval, shares: Floats) -> Floats:
+    low, high = domain.low, domain.high
+    if high - low < np.inf:
+        values = low + (high - low) * shares
+    else:
+        values = low + 1 + 4 * shares if low > -np.inf else high - 1 - 4 * shares if high < np.inf else 4 * shares - 1
+    return np.clip(np.round(values), np.ceil(low), np.floor(high)) if domain.whole else values
+
+
+class Declared(Family):
+    """Its formulas are traced when first needed, so they may use names that are defined later."""
+
+    def __init__(self, declaration: Declaration) -> None:
+        self._declaration, self._successor = declaration, self
+        self.name, self.parameters, self.discrete = declaration.name, declaration.parameters, declaration.discrete
+        self.__doc__ = declaration.logpdf.__doc__
+        self._is_vetted = False
+        self._log_normaliser = numerical(lambda *values: self._each_law(self._log_total, 0.0, *values))
+        self._tails = [numerical(partial(self._each_law, partial(self._log_tail, side))) for side in (0, 1)]
+
+    # The user's formulas.
+
+    def _interval_at(self, **params: Any) -> Interval:
+        support = self._declaration.support
+        ends = support if isinstance(support, Interval) else taking(support, self.names)(**params)
+        if not isinstance(ends, Interval):
+            raise DataError(f"The support= function of {self.name} must return a th.Interval, not {ends!r}.")
+        return ends
+
+    @cached_property
+    def _probes(self) -> Floats:
+        """Some ordinary values of x and of each parameter, a row for each."""
+        shares = np.random.default_rng(0).uniform(0.1, 0.9, (1 + len(self.names), 6))
+        values = [_typical(p.domain, row) for p, row in zip(self.parameters, shares[1:], strict=True)]
+        with np.errstate(all="ignore"):
+            supports = [self._interval_at(**self._named(column)) for column in np.transpose(values)]
+        x = [_typical(ends, share) for ends, share in zip(supports, shares[0], strict=True)]
+        return np.array([np.round(x) if self.discrete else x, *values])
+
+    def _named(self, values: Any) -> Params:
+        return dict(zip(self.names, values, strict=True))
+
+    @cached_property
+    def _formulas(self) -> dict[str, Written]:
+        declared = self._declaration
+        functions = {"logpdf": declared.logpdf, "logcdf": declared.logcdf, "logsf": declared.logsf}
+        if not isinstance(declared.support, Interval):
+            functions["low"] = lambda _, **params: self._interval_at(**params).low
+            functions["high"] = lambda _, **params: self._interval_at(**params).high
+        return {key: Written(function, self.names, self._probes) for key, function in functions.items() if function}
+
+    def _is_stale(self) -> bool:
+        return any(formula.trace() is not formula.seen for formula in self._formulas.values() if formula.expr is not None)
+
+    def current(self) -> Family:
+        """This family, or a fresh one if a variable that its formulas read has changed since their trace."""
+        if self._successor._is_stale():
+            self._successor = Declared(self._declaration)
+        return self._successor
+
+    @property
+    def derivatives(self) -> str:
+        exact = self._formulas["logpdf"].expr is not None and self._declaration.normalized
+        return "traced" if exact else "numerical"
+
+    @cached_property
+    def support(self) -> Interval:  # type: ignore[override]
+        if isinstance(self._declaration.support, Interval):
+            return self._declaration.support
+        low, high = (
+            expr.static if (expr := self._formulas[end].expr) is not None and expr.op is graph.NUMBER else far
+            for end, far in (("low", -np.inf), ("high", np.inf))
+        )
+        return Interval(low, high, self._interval_at(**self._named(self._probes[1:, 0])).closed)
+
+    def ends(self, **params: Any) -> Interval:
+        if isinstance(self._declaration.support, Interval):
+            return self.support
+        values = [params[name] for name in self.names]
+        low, high = (
+            expr.static if (expr := formula.expr) is not None and expr.op is graph.NUMBER else formula(0.0, *values)
+            for formula in (self._formulas["low"], self._formulas["high"])
+        )
+        return Interval(low, high, self.support.closed)
+
+    @cached_property
+    def kinks(self) -> str | None:  # type: ignore[override]
+        return None if self.discrete else self._formulas["logpdf"].kinked()
+
+    @cached_property
+    def _traced_ends(self) -> Interval:
+        return self.ends(**{name: graph.variable(name) for name in self.names})
+
+    @cached_property
+    def working(self) -> ByEnds | None:  # type: ignore[override]
+        return ByEnds.of(self, self._traced_ends)
+
+    def to_working(self, **params: Any) -> Params:
+        assert self.working
+        return self.working.to_ends(params)
+
+    def from_working(self, **params: Any) -> Params:
+        assert self.working
+        return self.working.from_ends(params)
+
+    @cached_property
+    def rough(self) -> bool:
+        """Whether the maximum may lie on a wall that the usual search cannot follow."""
+        terms = [linear_terms(end, self.names) for end in (self._traced_ends.low, self._traced_ends.high)]
+        return not self.working and any(found is None or len(found) > 1 for found in terms)
+
+    # What the user left out.
+
+    def _each_law(self, compute: Callable[[Floats, list[float]], Any], x: Any, *values: Any) -> Any:
+        """`compute(x, parameters)` once for each distinct law among arguments that broadcast."""
+        x, *columns = np.broadcast_arrays(x, *values)
+        laws, result = np.reshape(columns, (len(values), -1)), np.full(x.size, np.nan)
+        order = np.arange(x.size) if (laws == laws[:, :1]).all() else np.lexsort(laws)
+        changes = np.flatnonzero((np.diff(laws[:, order]) != 0).any(0)) + 1
+        for first, last in pairwise([0, *changes, x.size] if x.size else []):
+            rows = order[first:last]
+            law = laws[:, rows[0]].tolist()
+            if all(p.domain.low <= v <= p.domain.high and abs(v) < np.inf for p, v in zip(self.parameters, law, strict=True)):
+                result[rows] = compute(x.ravel()[rows], law)
+        return result.reshape(x.shape)[()]
+
+    def _range(self, law: list[float]) -> tuple[float, float]:
+        ends = self.ends(**self._named(law))
+        low, high = float(ends.low), float(ends.high)
+        if self.discrete:
+            low = np.ceil(low) if ends.has_low else np.floor(low) + 1
+            high = np.floor(high) if ends.has_high else np.ceil(high) - 1
+        return low, high
+
+    @np.errstate(all="ignore")
+    def _log_masses(self, cuts: Floats, law: list[float]) -> Floats:
+        density, (low, high) = self._formulas["logpdf"], self._range(law)
+        if not low < high + self.discrete:
+            return np.full(len(cuts) + 1, np.nan)
+        values = list(map(np.float64, law))
+        return (log_sums if self.discrete else log_integrals)(lambda x: density(x, *values), low, high, cuts, law)
+
+    def _log_total(self, _: Any, law: list[float]) -> float:
+        return float(self._log_masses(_NO_CUTS, law)[0])
+
+    def _log_tail(self, side: int, x: Floats, law: list[float]) -> Any:
+        low, high = self._range(law)
+        x = np.floor(x) if self.discrete else x
+        inside = (x >= low if self.discrete else x > low) & (x < high)
+        cuts, places = np.unique(x[inside], return_inverse=True)
+        masses = self._log_masses(cuts, law)
+        below, above = np.logaddexp.accumulate(masses)[:-1], np.logaddexp.accumulate(masses[::-1])[-2::-1]
+        result = np.where(np.isnan(x), np.nan, np.where((x >= high) == bool(side), -np.inf, 0.0))
+        result[inside] = -np.logaddexp(0.0, below - above if side else above - below)[places]
+        return result
+
+    def logpdf(self, x: Value, /, **params: Any) -> Value:
+        values = [params[name] for name in self.names]
+        density = self._formulas["logpdf"](x, *values)
+        return density if self._declaration.normalized else density - self._log_normaliser(*values)
+
+    def _tail(self, side: int, x: Value, params: Params) -> Value:
+        values = [params[name] for name in self.names]
+        own, other = (self._formulas.get(key) for key in ("logcdf", "logsf")[:: 1 - 2 * side])
+        if own:
+            return own(x, *values)
+        return log1mexp(other(x, *values)) if other else self._tails[side](x, *values)
+
+    def logcdf(self, x: Value, /, **params: Any) -> Value:
+        return self._tail(0, x, params)
+
+    def logsf(self, x: Value, /, **params: Any) -> Value:
+        return self._tail(1, x, params)
+
+    def quantile(self, logp: Value, logq: Value, /, **params: Any) -> Value:
+        return numeric.quantile(self, logp, logq, params)
+
+    def mean(self, **params: Any) -> Value:
+        return numeric.moment(self, params, 1)
+
+    def variance(self, **params: Any) -> Value:
+        return numeric.moment(self, params, 2, self.mean(**params))
+
+    def draw(self, rng: np.random.Generator, count: Any, /, **params: Any) -> Any:
+        if (sampler := self._declaration.sample) is None:
+            logq = -rng.standard_exponential(count)
+            return self.quantile(log1mexp(logq), logq, **params)
+        others = [name for name in inspect.signature(sampler).parameters if name not in self.names]
+        given = {name: rng if name in ("rng", "random_state", "generator") else count for name in others[:2]}
+        return taking(sampler, self.names)(**given, **params)
+
+    # Checks on the declaration.
+
+    def _require_normalised(self, params: Params) -> None:
+        law = [float(np.ravel(params[name])[0]) for name in self.names]
+        total = self._each_law(self._log_total, 0.0, *law)
+        if np.isnan(total) or total == -np.inf or abs(total) < _NORMALISED:
+            return
+        low, high = self._range(law)
+        # Beside an end other than 0 at which it is infinite, floats are too sparse to hold a density's mass.
+        with np.errstate(all="ignore"):
+            if total < 0 and any(end and self._formulas["logpdf"](end, *law) == np.inf for end in (low, high)):
+                return
+        at = ", ".join(f"{name} = {value:.6g}" for name, value in self._named(law).items())
+        raise DataError(
+            f"The {'probabilities of' if self.discrete else 'density of'} {self.name} must "
+            f"{'sum' if self.discrete else 'integrate'} to 1, but over {self.ends(**self._named(law))} at {at} the "
+            f"total is {np.exp(total):.6g}. Check that the function returns the log of the density and that support= "
+            "is right. If a constant is missing, declare normalized=False."
+        )
+
+    def _vet(self, rows: Floats, params: Params) -> None:
+        """Check, the first time that there are data, what could not be checked without them."""
+        formulas, law = self._formulas, [np.ravel(params[name])[0] for name in self.names]
+        whole = formulas["logpdf"].direct(rows, *law)
+        alone = [formulas["logpdf"].direct(rows[i : i + 1], *law)[0] for i in (0, len(rows) - 1)]
+        if not np.allclose(alone, whole[[0, -1]], equal_nan=True):
+            raise DataError(
+                f"The density of {self.name} at one x depends on the other rows. For such a likelihood use th.maximize."
+            )
+        if not np.isfinite(whole).all():
+            return
+        if self._declaration.normalized:
+            self._require_normalised(params)
+        middle = rows[len(rows) // 2 :][:1]
+        for side, key in enumerate(("logcdf", "logsf")):
+            if key in formulas:
+                given, found = np.exp([formulas[key](middle, *law)[0], self._tails[side](middle, *law)[0]])
+                if not abs(given - found) < 10 * _NORMALISED and middle[0] < self._range(law)[1]:
+                    raise DataError(
+                        f"{key}= of {self.name} does not match its density: at x = {middle[0]:.6g} it gives a "
+                        f"probability of {given:.6g}, and the density gives {found:.6g}."
+                    )
+        self._is_vetted = True
+
+    # The search.
+
+    def _score(self, rows: Floats, weights: Floats, trials: Sequence[Floats]) -> Floats:
+        density, ends = self._formulas["logpdf"], self.ends(**self._named(trials))
+        scores = (np.where(ends.holds(rows), density(rows, *trials), -np.inf) * weights).sum(-2)
+        if not self._declaration.normalized:
+            # The trapezium rule, on the rows and a ladder beyond them, is good enough to choose a start.
+            steps = _OUTWARDS[:, None] * np.where(rows[-1] > rows[0], rows[-1] - rows[0], 1.0)
+            nodes = np.sort(np.concatenate([rows[0] - steps, rows, rows[1:] / 2 + rows[:-1] / 2, rows[-1] + steps]), 0)
+            nodes = np.clip(np.round(nodes) if self.discrete else nodes, ends.low, ends.high)
+            logs = density(nodes, *trials) + np.log(np.gradient(nodes, axis=-2))
+            logs = np.where(logs < np.inf, logs, -np.inf)
+            top = logs.max(-2)
+            scores = scores - top - np.log(np.exp(logs - top[:, None]).sum(-2))
+        return np.asarray(scores)
+
+    def _suggested(self, data: Summary) -> Mapping[str, Any]:
+        given = self._declaration.start
+        if callable(given):
+            parts = [given(x.copy()) for x in np.split(data.x, [] if data.offsets is None else data.offsets[1:-1])]
+            if not all(isinstance(part, Mapping) for part in parts):
+                raise DataError(f"The start= function of {self.name} must return a dict by parameter name.")
+            given = {name: np.array([part[name] for part in parts], float) for name in parts[0]}
+        for name in given or ():
+            if name not in self.names:
+                raise unknown_name(f"parameter of {self.name} in start=:", name, self.names)
+        return given or {}
+
+    def _guesser_for(self, data: Summary) -> Guesser:
+        return Guesser(self._score, self.parameters, data, data.known)
+
+    def start(self, data: Summary) -> Params:
+        if self._is_stale():
+            raise DataError(
+                f"A variable that {self.name} reads has changed since this family was built from it. Declare it again."
+            )
+        guesser = Guesser(self._score, self.parameters, data, {**self._suggested(data), **data.known})
+        guess = guesser.best()
+        if not self._is_vetted:
+            self._vet(guesser.rows[:, 0], guess)
+        return guess
+
+    def may_have_other_peaks(self, data: Summary, params: Params) -> Any:
+        # A peak cut off by its window may be whole at the start, and not at the estimate.
+        if self._declaration.normalized:
+            self._require_normalised(params)
+        several = self._guesser_for(data).sees_several_peaks(params)
+        return several | (self._declaration.start is not None and data.offsets is None)
+
+    def restarts(self, data: Summary) -> Iterator[Params]:
+        return self._guesser_for(data).others()

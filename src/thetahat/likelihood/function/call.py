@@ -1,0 +1,61 @@
+"""Direct calls of a user's function."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from thetahat.errors import DataError
+from thetahat.families.family import Params
+
+_ROAMING = ContextVar("roaming", default=False)
+
+
+@contextmanager
+def roaming() -> Iterator[None]:
+    """While the search looks far afield, an error from arithmetic or indexing only marks a point impossible."""
+    token = _ROAMING.set(True)
+    try:
+        yield
+    finally:
+        _ROAMING.reset(token)
+
+
+def written(arguments: Params) -> str:
+    return ", ".join(f"{name}={np.array2string(np.asarray(v), threshold=8)}" for name, v in arguments.items())
+
+
+class Call:
+    """Calls a function by keyword, and checks that the result is a number or one number a row."""
+
+    def __init__(self, function: Callable[..., Any], role: str) -> None:
+        self.function, self.role = function, role
+        self.uses_jax = False
+
+    def result(self, arguments: Params) -> Any:
+        try:
+            if self.uses_jax:
+                with sys.modules["jax"].enable_x64(True):
+                    result = self.function(**arguments)
+            else:
+                result = self.function(**arguments)
+        except Exception as error:
+            if _ROAMING.get() and isinstance(error, ArithmeticError | ValueError | IndexError | AssertionError):
+                return np.float64("nan")
+            error.add_note(f"thetahat had called your {self.role} with {written(arguments)}.")
+            raise
+        if not self.uses_jax and "jax" in sys.modules and isinstance(result, sys.modules["jax"].Array):
+            self.uses_jax = True
+            return self.result(arguments)
+        numbers = np.asarray(result)
+        if numbers.dtype.kind not in "iuf" or not numbers.size:
+            raise DataError(
+                f"The {self.role} must return a real number, or one for each row, but returned {result!r:.60}."
+            )
+        return numbers
+
+    def __call__(self, arguments: Params) -> float:
+        return float(self.result(arguments).sum(dtype=float))

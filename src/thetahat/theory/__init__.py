@@ -1,0 +1,1 @@
+"""How well a parameter can be estimated: information, bounds, derivations and simulation studies."""

@@ -1,0 +1,1 @@
+"""A traced density as SymPy, and the algebra done on it. Importing any of it imports SymPy."""
