@@ -41,9 +41,7 @@ def jobs():
 
     def by_scipy():
         fits = [stats.weibull_min.fit(rows, floc=0) for rows in some]
-        return lambda: sum(
-            stats.weibull_min.logpdf(rows, *fit).sum() for rows, fit in zip(some, fits, strict=True)
-        )
+        return lambda: sum(stats.weibull_min.logpdf(rows, *fit).sum() for rows, fit in zip(some, fits, strict=True))
 
     def by_hand():
         order = np.sort(keys << 32 | np.arange(len(keys))) & 0xFFFFFFFF

@@ -85,9 +85,7 @@ def is_available():
 
 
 def asarray(values, dtype=None):
-    return ndarray(
-        np.asarray(values.memory, dtype) if isinstance(values, ndarray) else np.array(values, dtype)
-    )
+    return ndarray(np.asarray(values.memory, dtype) if isinstance(values, ndarray) else np.array(values, dtype))
 
 
 def ascontiguousarray(array, dtype=None):

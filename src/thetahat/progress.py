@@ -33,12 +33,7 @@ class Progress:
         self._done += count
         if self._bar is not None:
             self._bar.update(count)
-        elif (
-            self._outermost
-            and time.monotonic() - self._began > 1
-            and self._done < self._total
-            and _is_watched()
-        ):
+        elif self._outermost and time.monotonic() - self._began > 1 and self._done < self._total and _is_watched():
             from tqdm.auto import tqdm
 
             self._bar = tqdm(None, self._description, self._total, leave=False, initial=self._done)

@@ -18,9 +18,7 @@ def test_each_function_has_three_right_derivatives(name):
     formula = Formula([A], list(partials(getattr(np, name)(A), [A], 3).values()))
     wanted = [float(mp.diff(exact, mp.mpf("0.3"), order)) for order in range(4)]
     assert formula(0.3) == pytest.approx(wanted, rel=1e-12, abs=1e-14)
-    assert [np.ravel(lane)[0] for lane in formula(np.array([0.3]))] == pytest.approx(
-        wanted, rel=1e-12, abs=1e-14
-    )
+    assert [np.ravel(lane)[0] for lane in formula(np.array([0.3]))] == pytest.approx(wanted, rel=1e-12, abs=1e-14)
 
 
 def test_mixed_derivatives_of_a_compound_expression():

@@ -39,9 +39,7 @@ def gamma_tails(a, x):
     kernel = a * mp.log(x) - x - mp.loggamma(a)
     if x < a + 20 + 10 * mp.sqrt(a):
         return both_tails(kernel + mp.log(mp.hyp1f1(1, a + 1, x, maxterms=10**6) / a), True)
-    return both_tails(
-        kernel - mp.log(continued(x + 1 - a, lambda n: (n * (a - n), x + 2 * n + 1 - a))), False
-    )
+    return both_tails(kernel - mp.log(continued(x + 1 - a, lambda n: (n * (a - n), x + 2 * n + 1 - a))), False)
 
 
 def beta_tails(a, b, x, y):

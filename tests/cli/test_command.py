@@ -130,9 +130,7 @@ def test_help_has_examples(capsys):
 
 def test_a_new_process_reads_standard_input_without_heavy_imports():
     command = "-X importtime -m thetahat fit - --family weibull --event failed --json"
-    done = subprocess.run(
-        [sys.executable, *command.split()], input=FANS.read_bytes(), capture_output=True, check=True
-    )
+    done = subprocess.run([sys.executable, *command.split()], input=FANS.read_bytes(), capture_output=True, check=True)
     assert json.loads(done.stdout)["n"] == 70
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert "numpy" in imported

@@ -42,10 +42,7 @@ def _read_only(values):
 )
 @pytest.mark.parametrize("engine", ["numpy", "numba"])
 def test_every_container_gives_the_same_fit(make, engine):
-    assert (
-        th.fit(make(VALUES), "weibull", engine=engine).params
-        == th.fit(VALUES, "weibull", engine=engine).params
-    )
+    assert th.fit(make(VALUES), "weibull", engine=engine).params == th.fit(VALUES, "weibull", engine=engine).params
 
 
 @pytest.mark.parametrize(

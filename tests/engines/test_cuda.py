@@ -75,9 +75,7 @@ def test_nvcc_compiles_the_kernel_of_every_family(tmp_path):
             (Term("exact", False, True), Term("right", False, False))
         )
         for kernel in program.statistics + program.passes:
-            nodes = graph.walk(
-                (f for pair in kernel.products for f in pair), lambda f: not f.depends & graph.ROW
-            )
+            nodes = graph.walk((f for pair in kernel.products for f in pair), lambda f: not f.depends & graph.ROW)
             if not kernel.opaque and all(f.op.name in LIBRARY for f in nodes if isinstance(f.op, LibraryOp)):
                 source = cuda_source(kernel).replace(ENTRY, f"kernel{len(sources)}")
                 sources.append(source[source.index('extern "C"') :] if sources else source)

@@ -45,9 +45,7 @@ def _table(rows, offsets=None):
 def test_a_single_sum_is_the_plain_one(engine, rows):
     table = _table(rows)
     value = BoundProgram(WEIGHTED, [table], [2.0], engine)([0.8, 0.3])[0]
-    assert value == pytest.approx(
-        table.columns["weight"] @ _row(table.columns["x"], 0.8, 0.3, 2.0), rel=1e-13
-    )
+    assert value == pytest.approx(table.columns["weight"] @ _row(table.columns["x"], 0.8, 0.3, 2.0), rel=1e-13)
 
 
 @pytest.mark.parametrize("engine", ["numpy", "numba"])
@@ -127,13 +125,9 @@ def _fit_anew(cache):
         "import sys, thetahat as th; fit = th.fit([1.0, 2.0, 4.0], 'weibull', engine='numba');"
         "print(fit.loglik, 'numba' in sys.modules)"
     )
-    output = subprocess.check_output(
-        [sys.executable, "-c", code], env=os.environ | {"THETAHAT_CACHE": str(cache)}
-    )
+    output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"THETAHAT_CACHE": str(cache)})
     loglik, compiled = output.split()
-    assert float(loglik) == pytest.approx(
-        th.fit([1.0, 2.0, 4.0], "weibull", engine="numpy").loglik, rel=1e-12
-    )
+    assert float(loglik) == pytest.approx(th.fit([1.0, 2.0, 4.0], "weibull", engine="numpy").loglik, rel=1e-12)
     return compiled == b"True"
 
 

@@ -37,9 +37,7 @@ def test_every_kind_of_row_at_once(family, law, options):
     errors = np.array([fit.se[name] for name in fit.free])
 
     def in_errors(steps):
-        return loglik(
-            **fit.params | {k: fit.params[k] + s for k, s in zip(fit.free, steps * errors, strict=True)}
-        )
+        return loglik(**fit.params | {k: fit.params[k] + s for k, s in zip(fit.free, steps * errors, strict=True)})
 
     def vectorised(steps):
         return np.apply_along_axis(in_errors, 0, steps)

@@ -111,9 +111,7 @@ def test_an_open_bound_that_binds_leaves_no_maximum():
 
 @pytest.mark.parametrize("start", [{"shape": 3.0}, {"shape": -5.0}, {"loc": 1e6}, {"scale": 1e-9}])
 def test_a_bad_start_changes_nothing(start):
-    assert th.fit(WEIBULL, "gev", start=start).params == pytest.approx(
-        th.fit(WEIBULL, "gev").params, rel=1e-7
-    )
+    assert th.fit(WEIBULL, "gev", start=start).params == pytest.approx(th.fit(WEIBULL, "gev").params, rel=1e-7)
 
 
 def test_a_short_tail_says_that_normal_theory_fails():
@@ -124,6 +122,4 @@ def test_a_short_tail_says_that_normal_theory_fails():
 
 
 def test_tiny_weights_change_no_estimate():
-    assert th.fit(WEIBULL, "gev", weights=np.full(50, 1e-12)).params == pytest.approx(
-        th.fit(WEIBULL, "gev").params
-    )
+    assert th.fit(WEIBULL, "gev", weights=np.full(50, 1e-12)).params == pytest.approx(th.fit(WEIBULL, "gev").params)

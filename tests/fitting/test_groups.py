@@ -34,9 +34,7 @@ def test_ragged_censored_truncated_weighted_groups(family):
         data = th.Censored.right(x[rows], event=event[rows])
         return {"data": data, "family": family, "weights": weights[rows], "truncation": (entry[rows], None)}
 
-    _assert_each_is_its_own_fit(
-        th.fit_groups(**arguments(...), by=keys), lambda key: th.fit(**arguments(keys == key))
-    )
+    _assert_each_is_its_own_fit(th.fit_groups(**arguments(...), by=keys), lambda key: th.fit(**arguments(keys == key)))
 
 
 @pytest.mark.parametrize(

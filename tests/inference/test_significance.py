@@ -21,7 +21,9 @@ def test_the_three_tests_of_a_proportion():
         assert (test.statistic, test.df, test.pvalue) == pytest.approx((statistic, 1, stats.chi2.sf(statistic, 1)))
 
 
-@pytest.mark.parametrize(("small", "large"), [("exponential", "weibull"), ("gumbel", "gev"), ("gamma", "generalized_gamma")])
+@pytest.mark.parametrize(
+    ("small", "large"), [("exponential", "weibull"), ("gumbel", "gev"), ("gamma", "generalized_gamma")]
+)
 def test_an_interior_null_takes_chi_square(small, large):
     test = th.lr_test(th.fit(X, small), th.fit(X[::-1], large))
     assert test.pvalue == pytest.approx(stats.chi2.sf(test.statistic, 1))

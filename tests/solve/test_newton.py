@@ -31,9 +31,7 @@ def test_a_curved_ridge_is_followed_to_its_peak(size):
     assert ascent.stop == Stop.CONVERGED
     assert ascent.point == pytest.approx([1.0] * size, abs=1e-8)
     inverse = np.reshape(inverse_curvature(ascent.jet, [False] * size), (size, size))
-    assert -inverse @ np.reshape(ascent.jet[1 + size :], (size, size)) == pytest.approx(
-        np.eye(size), abs=1e-7
-    )
+    assert -inverse @ np.reshape(ascent.jet[1 + size :], (size, size)) == pytest.approx(np.eye(size), abs=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -174,9 +174,7 @@ def evaluator(inputs: Sequence[Expr], outputs: Sequence[Value]) -> Callable[...,
     names = [f"a{i}" for i in range(len(inputs))]
     writer = ArrayWriter(dict(zip(inputs, names, strict=True)))
     results = writer.write(lower(map(graph.number, outputs)))
-    generated = writer.define(
-        f"def generated({', '.join(names)}):\n{writer.take(1)}    return ({', '.join(results)},)"
-    )
+    generated = writer.define(f"def generated({', '.join(names)}):\n{writer.take(1)}    return ({', '.join(results)},)")
 
     def evaluate(*values: Value) -> tuple[Any, ...]:
         with np.errstate(all="ignore"):

@@ -42,9 +42,7 @@ def fit(
             raise th.DataError(f"--quantile takes a probability between 0 and 1, such as 0.1, not {q:g}.")
     sample = read_sample(file, columns or ColumnOptions(), reading or FileOptions())
     with sample.source.naming_rows():
-        result = th.fit(
-            sample.data, family, weights=sample.weights, truncation=sample.truncation, fixed=fixed or None
-        )
+        result = th.fit(sample.data, family, weights=sample.weights, truncation=sample.truncation, fixed=fixed or None)
     quantiles = {q: result.quantile(q) for q in quantile}
 
     if as_json:

@@ -31,9 +31,7 @@ class FileOptions(Reading):
     """How to read a file, where the file alone does not say."""
 
     sheet: Annotated[str | None, Parameter(help="The sheet of a workbook, by name or position.")] = None
-    header_row: Annotated[
-        int | None, Parameter(help="The row that holds the column names, or 0 if none does.")
-    ] = None
+    header_row: Annotated[int | None, Parameter(help="The row that holds the column names, or 0 if none does.")] = None
     decimal: Annotated[
         Literal["point", "comma"] | None,
         Parameter(help="The decimal mark. It settles numbers such as 1,234."),
@@ -49,9 +47,7 @@ class FileOptions(Reading):
 class ColumnOptions:
     """Which columns hold the sample."""
 
-    column: Annotated[
-        str | None, Parameter(help="The values. Not needed when one numeric column is left over.")
-    ] = None
+    column: Annotated[str | None, Parameter(help="The values. Not needed when one numeric column is left over.")] = None
     event: Annotated[
         str | None,
         Parameter(help="1, yes or true where the event was seen; 0, no or false where it is yet to come."),

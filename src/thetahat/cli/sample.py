@@ -45,9 +45,7 @@ class Source:
         text = f"Read {self._place()}, rows {self.first_row} to {last_row}."
         if left_out := self.kept.size - used:
             rows = "1 row" if left_out == 1 else f"{left_out:,} rows"
-            text += (
-                f"\nLeft out {rows} with an empty cell (first at row {self.first_row + self.kept.argmin()})."
-            )
+            text += f"\nLeft out {rows} with an empty cell (first at row {self.first_row + self.kept.argmin()})."
         return text
 
     def to_dict(self) -> dict[str, Any]:
@@ -109,9 +107,7 @@ def read_sample(file: str, options: ColumnOptions, reading: FileOptions, by: Seq
         data = _observations(cells)
     below, above = (cells.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
     truncation = None if below is None and above is None else (below, above)
-    return Sample(
-        data, cells.get("weights"), truncation, source, {k: v[kept] for k, v in labels.items()} or None
-    )
+    return Sample(data, cells.get("weights"), truncation, source, {k: v[kept] for k, v in labels.items()} or None)
 
 
 _OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "truncate_below": -np.inf, "truncate_above": np.inf}
@@ -121,9 +117,7 @@ def _check_roles(options: ColumnOptions) -> None:
     if (options.lower is None) != (options.upper is None):
         raise th.DataError("--lower and --upper go together. Leave a cell empty where an end is open.")
     if options.lower is not None and (options.column is not None or options.event is not None):
-        raise th.DataError(
-            "--lower and --upper take the place of --column and --event; give one or the other."
-        )
+        raise th.DataError("--lower and --upper take the place of --column and --event; give one or the other.")
 
 
 def _is_float(text: str) -> bool:

@@ -63,9 +63,7 @@ def value_faults(sample: Sample) -> Iterator[Fault]:
     lower, upper = sample.lower, sample.upper
     least, greatest = sample.extent
     if not every((least > -np.inf) & (greatest < np.inf)):
-        yield Fault(
-            np.isnan(lower) | np.isnan(upper), "Every row needs a value", "missing (NaN)", advice=_DROP
-        )
+        yield Fault(np.isnan(lower) | np.isnan(upper), "Every row needs a value", "missing (NaN)", advice=_DROP)
         yield Fault(
             (lower == np.inf) | (upper == -np.inf),
             "Values must be finite",
@@ -94,6 +92,4 @@ def _window_faults(sample: Sample) -> Iterator[Fault]:
     )
     yield Fault(low >= high, "A truncation window runs from low to high", "reversed or empty", (low, high))
     outside = np.where(lower == upper, (lower < low) | (lower > high), (upper <= low) | (lower >= high))
-    yield Fault(
-        outside, "Truncation means that rows were seen only inside the window", "outside", (lower, upper)
-    )
+    yield Fault(outside, "Truncation means that rows were seen only inside the window", "outside", (lower, upper))

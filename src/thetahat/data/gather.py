@@ -48,12 +48,9 @@ def _own(column: Any) -> Any:
 
 def _window(truncation: Any, rows: int) -> tuple[Any, Any]:
     if not isinstance(truncation, tuple | list) or len(truncation) != 2:
-        raise DataError(
-            "truncation= takes a pair (lower, upper); each is None, a number, or one for each row."
-        )
+        raise DataError("truncation= takes a pair (lower, upper); each is None, a number, or one for each row.")
     low, high = (
-        None if end is None else _own(as_number_or_column(end, "the truncation limits", rows))
-        for end in truncation
+        None if end is None else _own(as_number_or_column(end, "the truncation limits", rows)) for end in truncation
     )
     return None if np.all(low == -np.inf) else low, None if np.all(high == np.inf) else high
 

@@ -34,9 +34,9 @@ def _factorise(column: Any) -> tuple[Any, Indices]:
     if array.ndim != 1:
         raise DataError(f"A key column in by= needs one key for each row, but has the shape {array.shape}.")
     if array.dtype.kind in "iu" and len(array) and int(array.max()) - int(array.min()) <= 4 * len(array):
-        places = (
-            array.astype(np.uint64 if array.dtype.kind == "u" else np.int64, copy=False) - array.min()
-        ).astype(np.int64, copy=False)
+        places = (array.astype(np.uint64 if array.dtype.kind == "u" else np.int64, copy=False) - array.min()).astype(
+            np.int64, copy=False
+        )
         present = np.bincount(places) > 0
         return (present.nonzero()[0].astype(array.dtype) + array.min()), places if present.all() else (
             present.cumsum() - 1
@@ -94,9 +94,7 @@ def group_rows(by: Any, rows: int, drop_missing: bool) -> tuple[Keys, Indices, I
         gaps = np.any([codes == _MISSING for _, codes in factors], axis=0)
         if not drop_missing or gaps.all():
             first = int(gaps.argmax())
-            raise DataError(
-                f'The key at index {first} is missing. Pass missing="drop" to leave such rows out.', first
-            )
+            raise DataError(f'The key at index {first} is missing. Pass missing="drop" to leave such rows out.', first)
         kept = kept[~gaps]
         factors = [(distinct, codes[kept]) for distinct, codes in factors]
         codes = factors[0][1]
@@ -105,9 +103,7 @@ def group_rows(by: Any, rows: int, drop_missing: bool) -> tuple[Keys, Indices, I
             codes = _factorise(codes * len(distinct) + more)[1]
         example = np.empty(codes.max() + 1, np.int64)
         example[codes] = np.arange(len(codes))
-        keys = _objects(
-            list(zip(*(_entries(distinct[more[example]]) for distinct, more in factors), strict=True))
-        )
+        keys = _objects(list(zip(*(_entries(distinct[more[example]]) for distinct, more in factors), strict=True)))
     # One sort of keys packed above row numbers is stable, and several times quicker than argsort.
     order = np.sort(codes << 32 | kept) & 0xFFFFFFFF
     return Keys(keys, tuple(columns)), order, offsets_of(np.bincount(codes, minlength=len(keys)))

@@ -62,9 +62,7 @@ class Sample:
     def total_weight(self) -> Lane:
         if self.offsets is None:
             return float(len(self.lower) if self.weights is None else self.weights.sum())
-        return (
-            np.diff(self.offsets) * 1.0 if self.weights is None else reduce_groups(self.weights, self.offsets)
-        )
+        return np.diff(self.offsets) * 1.0 if self.weights is None else reduce_groups(self.weights, self.offsets)
 
     def take(self, rows: Any, offsets: Indices | None = None) -> Sample:
         """The rows at these indices or in this slice, as a single sample or as groups with these offsets."""

@@ -41,9 +41,7 @@ class BlockedRunner(Runner):
         kept = [prepare(first) for first in firsts] if keep else None
 
         def sums(*moving: float) -> Sequence[float]:
-            totals: list[float] = np.sum(
-                [block(*moving) for block in kept or map(prepare, firsts)], 0
-            ).tolist()
+            totals: list[float] = np.sum([block(*moving) for block in kept or map(prepare, firsts)], 0).tolist()
             return totals
 
         return sums

@@ -26,18 +26,14 @@ def require_gpu() -> Any:
     except ImportError:
         raise DataError('engine="cuda" needs CuPy: install thetahat with its `cuda` extra.') from None
     if not cupy.is_available():
-        raise DataError(
-            'engine="cuda" needs an NVIDIA GPU, and CuPy finds none. Leave engine= out to use the CPU.'
-        )
+        raise DataError('engine="cuda" needs an NVIDIA GPU, and CuPy finds none. Leave engine= out to use the CPU.')
     return cupy
 
 
 def can_run(kernel: Kernel) -> bool:
     """Whether a GPU has every function that the kernel calls. If not, the kernel runs on the CPU."""
     require_gpu()
-    rows = graph.walk(
-        (f for product in kernel.products for f in product), lambda f: not f.depends & graph.ROW
-    )
+    rows = graph.walk((f for product in kernel.products for f in product), lambda f: not f.depends & graph.ROW)
     called = {f.op.name for f in rows if isinstance(f.op, LibraryOp) and f.depends & graph.ROW}
     return not kernel.opaque and called <= LIBRARY.keys()
 
@@ -53,9 +49,7 @@ class CudaRunner(Runner):
         held = table.on_device = table.on_device or {}
         for name in self.names:
             if name not in held:
-                held[name] = self._cupy.ascontiguousarray(
-                    self._cupy.asarray(table.columns[name], dtype=np.float64)
-                )
+                held[name] = self._cupy.ascontiguousarray(self._cupy.asarray(table.columns[name], dtype=np.float64))
         return [held[name] for name in self.names]
 
     def single(self, table: Table, settled: Sequence[float]) -> Sums:

@@ -74,10 +74,7 @@ def cuda_source(kernel: Kernel) -> str:
         f"        const double* scalars, double* out{''.join(f', const double* column{i}' for i in columns)}) {{",
         f"    __shared__ double partial[{MOST_THREADS}];",
         "    const long long j = blockIdx.x;",
-        *(
-            f"    const auto p{i} = scalars[{i} * width + j]{' != 0.0' * f.op.logical};"
-            for i, f in enumerate(scalars)
-        ),
+        *(f"    const auto p{i} = scalars[{i} * width + j]{' != 0.0' * f.op.logical};" for i, f in enumerate(scalars)),
         *(f"    double s{i} = 0.0;" for i in sums),
         "    for (long long i = starts[j] + threadIdx.x; i < stops[j]; i += blockDim.x) {",
         *(f"        const double x{i} = column{i}[i];" for i in columns),

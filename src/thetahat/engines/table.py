@@ -31,9 +31,7 @@ class Table:
         weights = self.columns.get("weight")
         if self.offsets is None:
             return float(self.rows if weights is None else weights.sum())
-        return (
-            np.diff(self.offsets).astype(float) if weights is None else reduce_groups(weights, self.offsets)
-        )
+        return np.diff(self.offsets).astype(float) if weights is None else reduce_groups(weights, self.offsets)
 
     def segments(self, groups: Indices) -> tuple[Indices, Indices, Indices | None]:
         """The first and one-past-last row of each block of these groups.

@@ -83,7 +83,9 @@ class GradientAscent:
         for name, kind in (("gtol", Real), ("xtol", Real), ("max_steps", Integral)):
             given: Any = getattr(self, name)
             if not (isinstance(given, kind) and float(given) >= 0):  # type: ignore[arg-type]
-                raise DataError(f"{name}= must be a {'whole ' * (kind is Integral)}number of at least 0, not {given!r}.")
+                raise DataError(
+                    f"{name}= must be a {'whole ' * (kind is Integral)}number of at least 0, not {given!r}."
+                )
 
     def run(self, surface: Surface) -> Result:
         size = len(surface.coordinates)
@@ -209,7 +211,9 @@ class Grid:
         chosen = at(best)
         rim = [name for name, v in self.values.items() if len(v) > 2 and chosen[name] in (v.min(), v.max())]
         message = f"The best of {heights.size:,} grid points."
-        message += f" It is at an end of the values for {wording.listed(rim)}, so a wider grid may do better." * bool(rim)
+        message += f" It is at an end of the values for {wording.listed(rim)}, so a wider grid may do better." * bool(
+            rim
+        )
         result = _approximate(surface, list(map(float, surface.point(chosen))), chosen, message)
         result.details["grid"] = heights
         return result

@@ -7,11 +7,11 @@ from thetahat.errors import NoMaximumError
 from thetahat.estimate.ascend import ascend
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.regression_limits import fit_limit
-from thetahat.estimate.slices import tolerance
 from thetahat.estimate.regression_softened import at_a_vertex
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
 from thetahat.estimate.separation import separation
+from thetahat.estimate.slices import tolerance
 from thetahat.estimate.verdict import conclude
 from thetahat.estimate.wording import listed
 from thetahat.likelihood.regression.objective import POSITION

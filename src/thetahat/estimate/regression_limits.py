@@ -50,7 +50,9 @@ def fit_limit(surface: Regression, limit: Limit, estimate: Callable[[RegressionT
         return None
     constant = float(ours.design.matrix[0, intercept])
     at_origin = {theirs.parameter: theirs.link.value(constant * np.float64(inner.params[theirs.names[intercept]]))}
-    values = limit.values(**{n: at_origin[n] if n in at_origin else np.float64(inner.params[n]) for n in limit.family.names})
+    values = limit.values(
+        **{n: at_origin[n] if n in at_origin else np.float64(inner.params[n]) for n in limit.family.names}
+    )
     traced = limit.values(**{name: graph.variable(name) for name in limit.family.names})
     params = {name: ratio * inner.params[other] for name, other in zip(ours.names, theirs.names, strict=True)}
     params[ours.names[intercept]] = float(ours.link.position(np.float64(values[ours.parameter]))) / constant
@@ -65,7 +67,9 @@ def fit_limit(surface: Regression, limit: Limit, estimate: Callable[[RegressionT
     places = [inner.free.index(sources[name][0]) if name in sources else 0 for name in surface.free]
     factors = np.array([sources[name][1] if name in sources else np.nan for name in surface.free])
     cov = inner.cov[np.ix_(places, places)] * factors * factors[:, None]
-    running = {name: params[name] for name in surface.free if name in traced and graph.lift(traced[name]).op is graph.NUMBER}
+    running = {
+        name: params[name] for name in surface.free if name in traced and graph.lift(traced[name]).op is graph.NUMBER
+    }
     return Result(
         surface.name,
         Status.BOUNDARY,

@@ -98,7 +98,10 @@ def wall_beside(surface: Surface, point: Point) -> tuple[int, int, float] | None
                 if is_possible(moved(other, index, inwards))
             )
             # A value that sinks on the way to the wall, as a logarithm does, makes no edge either.
-            if upright and value_of(surface.objective, moved(point, index, inside)) > value_of(surface.objective, point) - 1:
+            if (
+                upright
+                and value_of(surface.objective, moved(point, index, inside)) > value_of(surface.objective, point) - 1
+            ):
                 return index, side, inside
     return None
 

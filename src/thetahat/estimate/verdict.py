@@ -25,11 +25,7 @@ def conclude(surface: Surface, finding: Finding) -> Result:
     ascent, kind = finding.ascent, finding.kind
     point, jet, size = ascent.point, ascent.jet, len(ascent.point)
     held = on_edges(surface, point)
-    edges = (
-        {i: surface.edge(i, int(point[i] > surface.low[i])) for i in range(size) if held[i]}
-        if any(held)
-        else {}
-    )
+    edges = {i: surface.edge(i, int(point[i] > surface.low[i])) for i in range(size) if held[i]} if any(held) else {}
     reasons = finding.pinned | {i: edge.source for i, edge in edges.items()}
     for i in finding.pinned:
         held[i] = True
@@ -47,9 +43,7 @@ def conclude(surface: Surface, finding: Finding) -> Result:
     else:
         status, message = Status.NOT_UNIQUE, wording.not_unique(surface, finding)
         nowhere = [0.0] * (size * size), [True] * size, False
-        maximizers = (
-            [] if kind is Kind.RIDGE else [surface.report(other, *nowhere)[0] for other in finding.points]
-        )
+        maximizers = [] if kind is Kind.RIDGE else [surface.report(other, *nowhere)[0] for other in finding.points]
     count = len(surface.free)
     return Result(
         surface.name,

@@ -37,9 +37,7 @@ class Interval:
 
     @property
     def has_high(self) -> bool:
-        return self.closed in ("both", "right") and not (
-            isinstance(self.high, float) and math.isinf(self.high)
-        )
+        return self.closed in ("both", "right") and not (isinstance(self.high, float) and math.isinf(self.high))
 
     def holds(self, x: Value) -> Value:
         """Whether `x` is between the ends, whole or not."""

@@ -56,9 +56,7 @@ def quantile(family: Family, logp: Any, logq: Any, params: Params) -> Any:
 def moment(family: Family, params: Params, power: int, about: Any = 0.0) -> Any:
     """The mean of `(x - about) ** power`; NaN where the sum or integral does not settle."""
     if any(np.ndim(value) for value in (about, *params.values())):
-        each = np.vectorize(
-            lambda about, *values: moment(family, dict(zip(params, values, strict=True)), power, about)
-        )
+        each = np.vectorize(lambda about, *values: moment(family, dict(zip(params, values, strict=True)), power, about))
         return each(about, *params.values())
     if family.discrete:
         first = family.quantile(-60.0, -np.exp(-60.0), **params)
@@ -72,8 +70,6 @@ def moment(family: Family, params: Params, power: int, about: Any = 0.0) -> Any:
         near, far = np.log(p), np.log1p(-p)
         return sum((family.quantile(*logs, **params) - about) ** power for logs in ((near, far), (far, near)))
 
-    spread = family.quantile(*np.log([0.75, 0.25]), **params) - family.quantile(
-        *np.log([0.25, 0.75]), **params
-    )
+    spread = family.quantile(*np.log([0.75, 0.25]), **params) - family.quantile(*np.log([0.25, 0.75]), **params)
     result = scipy.integrate.tanhsinh(both_tails, 0.0, 0.5, rtol=1e-11, atol=1e-12 * spread**power)
     return float(result.integral) if result.error <= 1e-6 * (abs(result.integral) + spread**power) else np.nan

@@ -62,31 +62,20 @@ class Summary:
             weights = self.weights
         else:
             count = weights.sum() if self.offsets is None else reduce_groups(weights, self.offsets)
-        return Summary(
-            x, weights, self.offsets, count, 0.0, 1.0, {}, self.complete, self.ended, self.unended, x
-        )
+        return Summary(x, weights, self.offsets, count, 0.0, 1.0, {}, self.complete, self.ended, self.unended, x)
 
     def mean(self, of: Callable[..., Any] | None = None, *lanes: Lane) -> Lane:
         """The weighted mean of `of(x, *lanes)`, or of the values themselves."""
         if self.offsets is not None:
             values = of(self.x, *map(self.by_row, lanes)) if of else self.x
-            return (
-                reduce_groups(values * (1.0 if self.weights is None else self.weights), self.offsets)
-                / self.count
-            )
+            return reduce_groups(values * (1.0 if self.weights is None else self.weights), self.offsets) / self.count
         rows, weights = len(self.raw), self.weights
         if rows <= BLOCK:
-            return (_ONES[:rows] if weights is None else weights).dot(
-                of(self.x, *lanes) if of else self.x
-            ) / self.count
+            return (_ONES[:rows] if weights is None else weights).dot(of(self.x, *lanes) if of else self.x) / self.count
         total = 0.0
         for first in range(0, rows, BLOCK):
             block = slice(first, first + BLOCK)
-            x = (
-                self._standard(self.raw[block], self.centre, self.scale)
-                if self._x is None
-                else self._x[block]
-            )
+            x = self._standard(self.raw[block], self.centre, self.scale) if self._x is None else self._x[block]
             total += (_ONES[: len(x)] if weights is None else weights[block]).dot(of(x, *lanes) if of else x)
         return total / self.count
 

@@ -96,7 +96,9 @@ def _values(given: Any, option: str) -> Params:
         numbers = value if type(value) is float else np.array(as_numbers(value, f"{name} in {option}="))
         if not np.size(numbers) or not np.all(np.isfinite(numbers) if option == "start" else numbers == numbers):
             raise DataError(f"{name} in {option}= must hold finite numbers, but is {value!r}.")
-        values[name] = numbers if np.ndim(numbers) else value if option == "fixed" and type(value) is int else float(numbers)
+        values[name] = (
+            numbers if np.ndim(numbers) else value if option == "fixed" and type(value) is int else float(numbers)
+        )
     return values
 
 

@@ -123,7 +123,9 @@ def _usable(sample: Sample, gaps: Mapping[str, Any], missing: str) -> Sample:
     return checked(sample, missing)
 
 
-def task_for(data: Any, model: Any, family: Family, options: Options, recipes: Mapping[str, Any] | None = None) -> tuple[Request, Sources]:
+def task_for(
+    data: Any, model: Any, family: Family, options: Options, recipes: Mapping[str, Any] | None = None
+) -> tuple[Request, Sources]:
     """From a table and a formula, or a response and a matrix. `recipes` are ones learnt from a larger table."""
     fixed = by_name(options.fixed, "fixed")
     on, leading = _driven(family, options, fixed), family.leading

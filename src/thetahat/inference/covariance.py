@@ -23,7 +23,8 @@ def _differenced_scores(peak: Peak, row_values: Callable[[list[float]], Floats])
     for index, room in enumerate(np.minimum(peak.point - peak.box[0], peak.box[1] - peak.point)):
         step = min(peak.widths[index] / 100, room / 3)
         far_below, below, above, far_above = (
-            np.array(row_values(moved(peak.point.tolist(), index, peak.point[index] + k * step))) for k in (-2, -1, 1, 2)
+            np.array(row_values(moved(peak.point.tolist(), index, peak.point[index] + k * step)))
+            for k in (-2, -1, 1, 2)
         )
         scores.append((8 * (above - below) - (far_above - far_below)) / (12 * step))
     return np.transpose(scores)

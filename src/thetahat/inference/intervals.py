@@ -12,7 +12,7 @@ import numpy as np
 
 from thetahat import inference
 from thetahat.engines.table import Floats
-from thetahat.errors import DataError, Error, unknown_name
+from thetahat.errors import Error, unknown_name
 from thetahat.estimate.result import Result, Status
 from thetahat.families.domains import Interval
 from thetahat.inference.entries import entry, locate

@@ -34,9 +34,7 @@ def coordinate_for(name: str, domain: Interval, reaches_infinity: bool = False) 
     low, high = domain.low, domain.high
     if reaches_infinity:
         # Like 1 / value near the limit, which is then an ordinary edge at 0; a logarithm far from it.
-        return Coordinate(
-            name, domain, lambda t: 1 / np.expm1(t), lambda p: np.log1p(np.reciprocal(p)), False, True
-        )
+        return Coordinate(name, domain, lambda t: 1 / np.expm1(t), lambda p: np.log1p(np.reciprocal(p)), False, True)
     if domain.has_low or domain.has_high or domain.whole or (is_infinite(low) and is_infinite(high)):
         return Coordinate(name, domain, lambda t: t, lambda p: p)
     if is_infinite(high):

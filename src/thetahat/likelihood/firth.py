@@ -49,7 +49,9 @@ def firth_term(surface: Surface) -> FunctionObjective:
 
     def bonus(point: Point) -> float:
         try:
-            information = moments(surface, point).information if isinstance(surface, Model) else _observed(surface, point)
+            information = (
+                moments(surface, point).information if isinstance(surface, Model) else _observed(surface, point)
+            )
         except ConvergenceError:
             return -np.inf
         entries = free_entries(surface, surface.params(point))

@@ -33,17 +33,12 @@ def carry_covariance(
     """
     size = len(held)
     blank = [
-        reduce(
-            or_, (flag for flag, slope in zip(held, row, strict=True) if slope is not graph.ZERO), graph.ZERO
-        )
+        reduce(or_, (flag for flag, slope in zip(held, row, strict=True) if slope is not graph.ZERO), graph.ZERO)
         for row in jacobian
     ]
 
     def entry(a: int, b: int) -> Value:
-        terms = (
-            jacobian[a][i] * sum(inverse[i * size + j] * jacobian[b][j] for j in range(size))
-            for i in range(size)
-        )
+        terms = (jacobian[a][i] * sum(inverse[i * size + j] * jacobian[b][j] for j in range(size)) for i in range(size))
         return graph.where(blank[a] | blank[b], np.nan, sum(terms))
 
     axes = range(len(jacobian))

@@ -79,12 +79,8 @@ def as_interval(name: str, bound: Any) -> Interval:
     """An `Interval`, or a pair (low, high) in which None is no limit."""
     if not isinstance(bound, Interval):
         if not isinstance(bound, tuple | list | np.ndarray) or len(bound) != 2:
-            raise DataError(
-                f"The bounds of {name} must be a pair (low, high) or a th.Interval, not {bound!r}."
-            )
-        ends = (
-            default if end is None else end for end, default in zip(bound, (-math.inf, math.inf), strict=True)
-        )
+            raise DataError(f"The bounds of {name} must be a pair (low, high) or a th.Interval, not {bound!r}.")
+        ends = (default if end is None else end for end, default in zip(bound, (-math.inf, math.inf), strict=True))
         bound = Interval(*(float(as_numbers(end, f"the bounds of {name}")) for end in ends))
     if not bound.low < bound.high:
         raise DataError(
@@ -100,9 +96,7 @@ def checked_bounds(family: Family, given: Any, fixed: Mapping[str, Any]) -> dict
     for parameter, bound in _by_parameter(family, given, "bounds"):
         name, interval, domain = parameter.name, as_interval(parameter.name, bound), parameter.domain
         if interval.high <= domain.low or interval.low >= domain.high:
-            raise DataError(
-                f"The bounds {interval} leave no room for {name}, which takes values {domain.describe()}."
-            )
+            raise DataError(f"The bounds {interval} leave no room for {name}, which takes values {domain.describe()}.")
         if name not in fixed:
             bounds[name] = interval
         elif not np.all(interval.holds(fixed[name])):
@@ -114,6 +108,4 @@ def require_known(family: Family, fixed: Mapping[str, Any]) -> None:
     free = [parameter for parameter in family.parameters if parameter.name not in fixed]
     for parameter in free:
         if parameter.known and len(free) > 1:
-            raise DataError(
-                f"{family.name} needs to know {parameter.name}: pass fixed={{{parameter.name!r}: ...}}."
-            )
+            raise DataError(f"{family.name} needs to know {parameter.name}: pass fixed={{{parameter.name!r}: ...}}.")

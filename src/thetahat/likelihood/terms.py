@@ -65,9 +65,7 @@ def _by_kind(
         lower, upper = np.floor(lower), np.floor(upper)
         exact |= observed & (upper - lower == 1)
     inexact = ~exact
-    has_lower = inexact & (
-        lower >= support.low if family.discrete and support.has_low else lower > support.low
-    )
+    has_lower = inexact & (lower >= support.low if family.discrete and support.has_low else lower > support.low)
     has_upper = inexact & (upper < support.high)
     both = has_lower & has_upper
     kinds = {

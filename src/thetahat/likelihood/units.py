@@ -43,13 +43,7 @@ class Standard(NamedTuple):
         return 1.0
 
     def _origin(self, units: Units) -> Value:
-        return (
-            self.centre
-            if units is Units.LOCATION
-            else np.log(self.scale)
-            if units is Units.LOG_SCALE
-            else 0.0
-        )
+        return self.centre if units is Units.LOCATION else np.log(self.scale) if units is Units.LOG_SCALE else 0.0
 
     def to_user(self, units: Units, value: Value) -> Value:
         return self._origin(units) + self.factor(units) * value

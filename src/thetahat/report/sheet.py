@@ -34,9 +34,7 @@ class Sheet:
 def _title(result: Result) -> str:
     title = result.name
     if result.n is not None:
-        kinds = [
-            f"{count(result.counts[kind])} {word}" for kind, word in _KINDS.items() if kind in result.counts
-        ]
+        kinds = [f"{count(result.counts[kind])} {word}" for kind, word in _KINDS.items() if kind in result.counts]
         kinds = [] if result.counts.keys() & _KINDS.keys() <= {"exact"} else kinds
         kinds += ["truncated"] * ("truncated" in result.counts)
         title += f" fitted to {count(result.n)} value{'s' * (result.n != 1)}"
@@ -59,9 +57,7 @@ def sheet(result: Result, intervals: Intervals | None, method: str | None) -> Sh
         rows.append([name, rounded(value, error), rounded(error, error), limits])
     rows += [[name, "by row", "fixed", ""] for name in by_row]
     criteria = {"log-likelihood": result.loglik, "AIC": result.aic, "BIC": result.bic}
-    footer = [
-        "   ".join(f"{name} {value + 0.0:.2f}" for name, value in criteria.items() if value is not None)
-    ]
+    footer = ["   ".join(f"{name} {value + 0.0:.2f}" for name, value in criteria.items() if value is not None)]
     if intervals and method:
         footer.append(f"Intervals: {_METHODS.get(method, method)}.")
     else:

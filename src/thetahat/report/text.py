@@ -39,9 +39,7 @@ def groups_summary(batch: "Batch", keys: Any) -> str:
     verdicts = ", ".join(
         f"{count(n)} {status}" for status, n in zip(*np.unique(batch.status, return_counts=True), strict=True)
     )
-    rows = [
-        ["", "status", "n", *(cell for name in batch.free for cell in (name, "std. error")), "log-likelihood"]
-    ]
+    rows = [["", "status", "n", *(cell for name in batch.free for cell in (name, "std. error")), "log-likelihood"]]
     for i, key in enumerate(keys[:_MOST_GROUPS]):
         numbers = [
             rounded(float(values[name][i]), float(batch.se[name][i]))
@@ -49,9 +47,7 @@ def groups_summary(batch: "Batch", keys: Any) -> str:
             for values in (batch.params, batch.se)
         ]
         label = ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
-        rows.append(
-            [label, str(batch.status[i]), count(batch.n[i]), *numbers, rounded(float(batch.loglik[i]), 0.5)]
-        )
+        rows.append([label, str(batch.status[i]), count(batch.n[i]), *numbers, rounded(float(batch.loglik[i]), 0.5)])
     more = [f"... and {count(len(keys) - _MOST_GROUPS)} more"] * (len(keys) > _MOST_GROUPS)
     title = f"{batch.task.family.name} fitted to {count(len(keys))} group{'s' * (len(keys) != 1)}: {verdicts}"
     return "\n".join([title, "", table(rows, left=2), *more])

@@ -167,8 +167,6 @@ class _Ledger:
             self.result = Ascent(*(np.array(getattr(ascent, field.name)) for field in fields(Ascent)))
         else:
             for field in fields(Ascent):
-                getattr(self.result, field.name)[..., self._active[done]] = getattr(ascent, field.name)[
-                    ..., done
-                ]
+                getattr(self.result, field.name)[..., self._active[done]] = getattr(ascent, field.name)[..., done]
         self._active = self._active[~done]
         return np.flatnonzero(~done)

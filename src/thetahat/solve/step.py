@@ -62,9 +62,7 @@ def _solve(lower: Matrix, inverse_pivots: Vector, right: Vector) -> list[Value]:
         forward.append(entry - _dot(row, forward))
     solution: list[Value] = []
     for i in reversed(range(len(lower))):
-        solution.insert(
-            0, forward[i] * inverse_pivots[i] - _dot([row[i] for row in lower[i + 1 :]], solution)
-        )
+        solution.insert(0, forward[i] * inverse_pivots[i] - _dot([row[i] for row in lower[i + 1 :]], solution))
     return solution
 
 
@@ -93,9 +91,7 @@ def _move(
         share = _smaller(where((x + s < a) | (x + s > b), (where(s < 0, a, b) - x) / s, 1.0), share)
     # A hair beyond, so that clipping lands exactly on an edge.
     stretch = where(share < trusted, share * (1 + 1e-12), share)
-    reached = [
-        _smaller(_larger(x + stretch * s, a), b) for x, s, a, b in zip(point, step, low, high, strict=True)
-    ]
+    reached = [_smaller(_larger(x + stretch * s, a), b) for x, s, a, b in zip(point, step, low, high, strict=True)]
     return [trusted, share, share * (slope - share * bend / 2), share * length, drift, *reached]
 
 
@@ -110,8 +106,7 @@ def _frame(
 ) -> tuple[list[Value], list[Value]]:
     """Which coordinates are pressed against an edge, and the new metric."""
     held = [
-        ((x <= a) & (g <= 0)) | ((x >= b) & (g >= 0))
-        for x, a, b, g in zip(point, low, high, gradient, strict=True)
+        ((x <= a) & (g <= 0)) | ((x >= b) & (g >= 0)) for x, a, b, g in zip(point, low, high, gradient, strict=True)
     ]
     # The slope stands in where there is no curvature, and the past where it collapses at once.
     return held, [
@@ -158,11 +153,7 @@ def inverter(size: int) -> Formula:
         held = [flag > 0 for flag in inputs[:size]]
         lower, inverse_pivots, _ = _factorise(_chunks(inputs[size:], size), held)
         columns = [_solve(lower, inverse_pivots, [float(i == j) for i in range(size)]) for j in range(size)]
-        return [
-            where(held[i] | held[j], 0.0, columns[max(i, j)][min(i, j)])
-            for i in range(size)
-            for j in range(size)
-        ]
+        return [where(held[i] | held[j], 0.0, columns[max(i, j)][min(i, j)]) for i in range(size) for j in range(size)]
 
     return Formula.of(invert, size + size * size)
 

@@ -66,9 +66,7 @@ class Derivation:
         title = f"Maximum likelihood for {self.family}" + f", with {', '.join(known)} known" * bool(known)
         told = self._working.steps()
         for step in told:
-            step.lines = [
-                line if isinstance(line, str) else (line[0], self._written(line[1])) for line in step.lines
-            ]
+            step.lines = [line if isinstance(line, str) else (line[0], self._written(line[1])) for line in step.lines]
         return title, told
 
     def __str__(self) -> str:

@@ -15,16 +15,13 @@ def _tail_power(family: Family, params: Params, end: float, upper: bool) -> floa
     if family.discrete:
         return 1.0
     far, farther = (
-        abs(family.quantile(*(-math.exp(log), log)[:: 1 if upper else -1], **params) - end)
-        for log in (_FAR, _FARTHER)
+        abs(family.quantile(*(-math.exp(log), log)[:: 1 if upper else -1], **params) - end) for log in (_FAR, _FARTHER)
     )
     return float((_FAR - _FARTHER) / np.log(far / farther)) if farther > 0 else 1.0
 
 
 @np.errstate(all="ignore")
-def edge_power(
-    family: Family, params: Params, name: str, seen: tuple[float, float] = (-math.inf, math.inf)
-) -> float:
+def edge_power(family: Family, params: Params, name: str, seen: tuple[float, float] = (-math.inf, math.inf)) -> float:
     """The least `_tail_power` of the ends that move with a parameter, among those inside `seen`."""
     params = {key: np.float64(value) for key, value in params.items()}
     ends, spoiled = family.ends(**params), family.ends(**params | {name: params[name] * 1.001 + 1e-3})

@@ -57,9 +57,7 @@ def differentiated(formula: Callable[..., Value]) -> Piece:
     return piece
 
 
-def either(
-    test: Value, then: Piece, otherwise: Piece, orders: Sequence[Order], *args: Value
-) -> Sequence[Value]:
+def either(test: Value, then: Piece, otherwise: Piece, orders: Sequence[Order], *args: Value) -> Sequence[Value]:
     """Run `then` on the elements that pass the test, and `otherwise` on the rest."""
     if not isinstance(test, np.ndarray):
         return (then if test else otherwise)(orders, *args)

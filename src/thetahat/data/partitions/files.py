@@ -195,7 +195,17 @@ def _lines(file: File, reading: Reading, wanted: tuple[str, ...], head: bytes) -
     dialect = formats.dialect_of(formats.as_utf8(head), reading, wanted)
     lines = head.splitlines(keepends=True)
     body = sum(map(len, lines[: dialect.lines_above]))
-    top = Lines(file, reading, wanted, 0, body, body, body + sum(map(len, lines[dialect.lines_above :][:HEAD_ROWS])), dialect, {})
+    top = Lines(
+        file,
+        reading,
+        wanted,
+        0,
+        body,
+        body,
+        body + sum(map(len, lines[dialect.lines_above :][:HEAD_ROWS])),
+        dialect,
+        {},
+    )
     marks = {}
     if table := top.top():
         marks = {column.name: cells.proven_mark(column.text()) for column in table.columns}

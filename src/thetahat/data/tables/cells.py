@@ -26,9 +26,7 @@ class BadCell(Exception):
         self.index, self.reason = index, reason
 
 
-def spread(
-    convert: Callable[[pa.ChunkedArray], Floats], cells: pa.ChunkedArray, filled: pa.ChunkedArray
-) -> Floats:
+def spread(convert: Callable[[pa.ChunkedArray], Floats], cells: pa.ChunkedArray, filled: pa.ChunkedArray) -> Floats:
     """`convert` applied to the `filled` cells, with NaN for the others."""
     present = mask(filled)
     if not present.any():

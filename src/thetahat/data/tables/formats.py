@@ -99,9 +99,7 @@ def _refuse_if_one_number(lines: list[str], first_row: int) -> None:
         )
 
 
-def _columns(
-    text: memoryview, separator: str, width: int, *, multiline: bool = False
-) -> list[pa.ChunkedArray]:
+def _columns(text: memoryview, separator: str, width: int, *, multiline: bool = False) -> list[pa.ChunkedArray]:
     keys = [str(j) for j in range(width)]
     table = pyarrow.csv.read_csv(
         _arrow_copy(text),

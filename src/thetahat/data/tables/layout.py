@@ -101,9 +101,7 @@ def _header_row(rows: Sequence[Row], numeric: list[int], wanted: set[str]) -> in
     first_full = next((i for i, row in enumerate(rows) if _holds_numbers(row, numeric)), len(rows))
     matches = [len(wanted.intersection(map(folded, row))) for row in rows]
     if any(matches):
-        return (
-            max(range(len(rows)), key=lambda i: (matches[i], _filled(rows[i]) if i < first_full else 0)) + 1
-        )
+        return max(range(len(rows)), key=lambda i: (matches[i], _filled(rows[i]) if i < first_full else 0)) + 1
     width = mode(len(row) for row in rows[first_full:] if any(row)) if first_full < len(rows) else 1
     candidates = [
         i
@@ -128,9 +126,7 @@ def _numeric_positions(rows: Sequence[Row]) -> list[int]:
         raise DataError("It is empty.")
     if not body:
         raise DataError(
-            f"There is no number in its first {HEAD_ROWS} rows."
-            if len(rows) >= HEAD_ROWS
-            else "It holds no numbers."
+            f"There is no number in its first {HEAD_ROWS} rows." if len(rows) >= HEAD_ROWS else "It holds no numbers."
         )
     positions = []
     for j in range(max(map(len, body))):

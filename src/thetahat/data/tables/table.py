@@ -77,9 +77,7 @@ class Table:
             start = max(len(column.array) - 5, 0)
             for index, cell in enumerate(column.text(start).to_pylist(), start):
                 # Among words, "average" is likelier a grade than a summary.
-                summary = _TOTAL.fullmatch(cell or "") or (
-                    _MEAN.fullmatch(cell or "") and column.looks_numeric()
-                )
+                summary = _TOTAL.fullmatch(cell or "") or (_MEAN.fullmatch(cell or "") and column.looks_numeric())
                 if summary and cell not in column.text(0, start).unique().to_pylist():
                     raise column.error(index, f"{cell!r} marks a summary of the data. Delete that row.")
 
@@ -152,9 +150,7 @@ class Column:
     @cached_property
     def _is_scalar(self) -> bool:
         kind = self.array.type
-        return not (
-            pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType)
-        )
+        return not (pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType))
 
     def _filled(self, stop: int | None = None) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
         text = self.text(0, stop)

@@ -98,7 +98,9 @@ class Declared(Family):
         return {key: Written(function, self.names, self._probes) for key, function in functions.items() if function}
 
     def _is_stale(self) -> bool:
-        return any(formula.trace() is not formula.seen for formula in self._formulas.values() if formula.expr is not None)
+        return any(
+            formula.trace() is not formula.seen for formula in self._formulas.values() if formula.expr is not None
+        )
 
     def current(self) -> Family:
         """This family, or a fresh one if a variable that its formulas read has changed since their trace."""
@@ -168,7 +170,10 @@ class Declared(Family):
         for first, last in pairwise([0, *changes, x.size] if x.size else []):
             rows = order[first:last]
             law = laws[:, rows[0]].tolist()
-            if all(p.domain.low <= v <= p.domain.high and abs(v) < np.inf for p, v in zip(self.parameters, law, strict=True)):
+            if all(
+                p.domain.low <= v <= p.domain.high and abs(v) < np.inf
+                for p, v in zip(self.parameters, law, strict=True)
+            ):
                 result[rows] = compute(x.ravel()[rows], law)
         return result.reshape(x.shape)[()]
 

@@ -44,7 +44,10 @@ def _ladders(density: Density, anchors: Sequence[float], low: float, high: float
         # Far out, one ladder serves all.
         reach = np.inf if anchor == anchors[0] else 16 * farthest
         rungs = _RUNGS[slice(*_RUNGS.searchsorted([abs(anchor) * 2e-16, reach]))]
-        for points in (anchor - rungs[: rungs.searchsorted(anchor - low)], anchor + rungs[: rungs.searchsorted(high - anchor)]):
+        for points in (
+            anchor - rungs[: rungs.searchsorted(anchor - low)],
+            anchor + rungs[: rungs.searchsorted(high - anchor)],
+        ):
             if len(points):
                 heights = _heights(density, points)
                 changed = ~(np.abs(heights - heights[0]) < 0.1) & (heights != heights[0])

@@ -226,9 +226,14 @@ class FunctionSurface(Surface):
     def report(self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane) -> tuple[Params, Params, Any]:
         layout, size = self.layout, len(point)
         lanes = np.shape(point[0]) if size else ()
-        rates = [np.where(h, np.nan, rate) + np.zeros(lanes) for h, rate in zip(held, layout.rates(point)[0], strict=True)]
+        rates = [
+            np.where(h, np.nan, rate) + np.zeros(lanes) for h, rate in zip(held, layout.rates(point)[0], strict=True)
+        ]
         factors = np.reshape(rates, (size, *lanes))
-        inverse = np.reshape([entry + np.zeros(lanes) for entry in inverse_curvature] if lanes else inverse_curvature, (size, size, *lanes))
+        inverse = np.reshape(
+            [entry + np.zeros(lanes) for entry in inverse_curvature] if lanes else inverse_curvature,
+            (size, size, *lanes),
+        )
         errors = np.abs(factors) * np.sqrt(np.einsum("ii...->i...", inverse))
         entries = layout.entries(point)
         params = layout.with_fixed(layout.gathered(entries if lanes else list(map(float, entries))))

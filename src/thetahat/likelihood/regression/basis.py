@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy
 
 from thetahat.engines.matrix import BlockMatrix, is_sparse, spans
 from thetahat.engines.table import Floats

@@ -109,9 +109,7 @@ def _best(law: Law, roots: list[Term], symbol: Term) -> Term | None:
 def _limits(law: Law, symbol: Term) -> dict[int, list[tuple[Term, bool]]] | None:
     """The values, below (-1) and above (1), past which some row falls outside the support."""
     limits: dict[int, list[tuple[Term, bool]]] = {-1: [], 1: []}
-    for end, extreme, side, closed in zip(
-        (law.low, law.high), (SMALLEST, LARGEST), (1, -1), law.closed, strict=True
-    ):
+    for end, extreme, side, closed in zip((law.low, law.high), (SMALLEST, LARGEST), (1, -1), law.closed, strict=True):
         if end.has(symbol):
             direction, limit = law.sign(end.diff(symbol)), _inverted(end, extreme, symbol)
             if not direction or limit is None or limit.has(*law.free):
@@ -166,7 +164,5 @@ def solve(law: Law) -> Solution:
             eliminated = {s: term.xreplace({symbol: root}) for s, term in eliminated.items()} | {symbol: root}
     for symbol in left:
         plain = total(split(scores[symbol], law.x))
-        solution.remaining.append(
-            tidy(_equation(law, scores[symbol], [], eliminated)) if eliminated else plain
-        )
+        solution.remaining.append(tidy(_equation(law, scores[symbol], [], eliminated)) if eliminated else plain)
     return solution
