@@ -1,28 +1,65 @@
 """The options that commands share."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
 import thetahat as th
 from thetahat.data.tables.reading import Reading
 
+if TYPE_CHECKING:
+    from thetahat.families.family import Family
+
 RESULT = Group("The fit", sort_key=1)
-_COLUMNS = Group("Columns, by name or by position from 1", sort_key=2)
-_READING = Group("Reading the file", sort_key=3)
+COLUMNS = Group("Columns, by name or by position from 1", sort_key=2)
+OUTPUT = Group("Output", sort_key=3)
+_READING = Group("Reading the file", sort_key=4)
 
 File = Annotated[
     str,
     Parameter(help="A CSV, TSV, text, .xlsx or Parquet file, or - for standard input."),
 ]
 Json = Annotated[
-    bool, Parameter(name="--json", group=RESULT, show_default=False, help="Print the result as strict JSON.")
+    bool, Parameter(name="--json", group=OUTPUT, show_default=False, help="Print the result as strict JSON.")
 ]
 Fix = Annotated[
     tuple[str, ...],
     Parameter(group=RESULT, show_default=False, help="Hold a parameter, as name=value. Repeatable."),
 ]
+FAMILY_HELP = (
+    "A name from `thetahat families`, or such as `shifted(weibull)`, `mixture(normal,normal)` or `scipy.nakagami`."
+)
+FamilyName = Annotated[str, Parameter(group=RESULT, help=FAMILY_HELP)]
+Output = Annotated[
+    Path | None,
+    Parameter(group=OUTPUT, help="Also write the results as a table: .csv, .tsv, .json, .parquet or .xlsx."),
+]
+Report = Annotated[Path | None, Parameter(group=OUTPUT, help="Also write a self-contained .html page with pictures.")]
+
+
+def _probabilities(_: object, given: float | tuple[float, ...]) -> None:
+    for value in given if isinstance(given, tuple) else (given,):
+        if not 0 < value < 1:
+            raise ValueError("It takes a probability between 0 and 1, such as 0.9 for 90%.")
+
+
+Level = Annotated[float, Parameter(group=RESULT, validator=_probabilities, help="The confidence of the intervals.")]
+Quantiles = Annotated[
+    tuple[float, ...],
+    Parameter(
+        group=RESULT,
+        validator=_probabilities,
+        show_default=False,
+        help="Also estimate this quantile: 0.1 for the B10 life, 0.99 for a 100-year level. Repeatable.",
+    ),
+]
+IntervalMethod = Annotated[
+    Literal["profile", "wald", "bootstrap", "bca", "none"] | None,
+    Parameter(group=RESULT, help="How intervals are found. By default by profile, or Wald where that would be slow."),
+]
+Seed = Annotated[int, Parameter(group=RESULT, help="Makes the random draws repeatable.")]
 
 
 @Parameter(name="*", group=_READING)
@@ -42,7 +79,7 @@ class FileOptions(Reading):
     ] = ()
 
 
-@Parameter(name="*", group=_COLUMNS)
+@Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class ColumnOptions:
     """Which columns hold the sample."""
@@ -79,3 +116,12 @@ def fixed_parameters(assignments: tuple[str, ...]) -> dict[str, float]:
         except ValueError:
             raise th.DataError(f"--fix takes name=number, such as shape=1.5, not {assignment!r}.") from None
     return fixed
+
+
+def family_named(text: str) -> "Family":
+    """The built-in, built or SciPy family that a `FamilyName` stands for."""
+    if text in list(th.FAMILIES):  # The usual case needs none of the builders loaded.
+        return th.FAMILIES[text]
+    from thetahat.fitting import notation
+
+    return notation.family_named(text)
