@@ -1,7 +1,7 @@
 """Arguments that stand for rows which are not in memory, and their replacement by one partition's rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,19 @@ class Deferred(Lazy):
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        return (*self.arguments, *self.keywords.values())
 
     def __repr__(self) -> str:
-        return f"<lazy rows from {', '.join(repr(part) for part in self.arguments if has_lazy(part))}>"
+        return f"<lazy rows from {', '.join(repr(part) for part in self.parts if has_lazy(part))}>"
+
+
+def deferred(function: Callable[..., Any], *arguments: Any, **flags: Any) -> Any:
+    """What stands for the result of a constructor of `Censored`, given lazy columns."""
+    return Deferred(function, arguments, {name: read_as(value, "flags") for name, value in flags.items()})
 
 
 @dataclass(frozen=True)
@@ -44,10 +54,19 @@ class _Slot:
 
 
 def has_lazy(*values: Any) -> bool:
+    """Whether any is a scan, a Dask collection or a CuPy array, none of which is in this process's memory."""
     for value in values:
-        if type(value) not in _IN_MEMORY and (isinstance(value, Lazy) or hasattr(type(value), "to_delayed")):
+        if type(value) not in _IN_MEMORY and (isinstance(value, Lazy) or is_dask(value) or is_on_device(value)):
             return True
     return False
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "to_delayed")
+
+
+def is_on_device(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] == "cupy"
 
 
 def read_as(value: Any, kind: str) -> Any:
@@ -57,7 +76,7 @@ def read_as(value: Any, kind: str) -> Any:
 def hollowed(arguments: Any, columns: list[Any]) -> Any:
     """Nested arguments with a slot in place of each lazy column, which is appended to `columns`."""
     if isinstance(arguments, Deferred):
-        return Deferred(arguments.function, hollowed(arguments.arguments, columns))
+        return Deferred(arguments.function, *hollowed((arguments.arguments, arguments.keywords), columns))
     if has_lazy(arguments):
         columns.append(arguments)
         return _Slot(len(columns) - 1)
@@ -67,7 +86,7 @@ def hollowed(arguments: Any, columns: list[Any]) -> Any:
 def filled(template: Any, columns: Sequence[Any]) -> Any:
     """The inverse of `hollowed`, with one partition's columns."""
     if isinstance(template, Deferred):
-        return template.function(*filled(template.arguments, columns))
+        return template.function(*filled(template.arguments, columns), **filled(template.keywords, columns))
     if isinstance(template, _Slot):
         return columns[template.index]
     return _each(template, lambda part: filled(part, columns))
