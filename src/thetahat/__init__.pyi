@@ -26,6 +26,7 @@ from .fitting.compare import compare as compare
 from .fitting.fit import fit as fit
 from .fitting.groups import Fits as Fits
 from .fitting.groups import fit_groups as fit_groups
+from .fitting.load import load as load
 from .fitting.maximize import maximize as maximize
 from .fitting.regress import regress as regress
 from .fitting.result import Fit as Fit

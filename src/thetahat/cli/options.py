@@ -37,6 +37,7 @@ Output = Annotated[
     Parameter(group=OUTPUT, help="Also write the results as a table: .csv, .tsv, .json, .parquet or .xlsx."),
 ]
 Report = Annotated[Path | None, Parameter(group=OUTPUT, help="Also write a self-contained .html page with pictures.")]
+Save = Annotated[Path | None, Parameter(group=OUTPUT, help="Also save the fit as .json, for `thetahat.load`.")]
 
 
 def _probabilities(_: object, given: float | tuple[float, ...]) -> None:
@@ -100,22 +101,45 @@ class ColumnOptions:
     ] = None
 
 
+def is_number(text: str) -> bool:
+    """Whether an option that takes a number or a column was given a number."""
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def fixed_values_and_columns(assignments: tuple[str, ...]) -> tuple[dict[str, float], dict[str, str]]:
+    """What `--fix` holds at a number, and what it takes from a column, each by parameter name.
+
+    >>> fixed_values_and_columns(("p=0.5", "n = trials"))
+    ({'p': 0.5}, {'n': 'trials'})
+    """
+    values, columns = {}, {}
+    for assignment in assignments:
+        name, _, given = map(str.strip, assignment.partition("="))
+        if name in values or name in columns:
+            raise th.DataError(f"--fix sets {name!r} twice.")
+        if not (name and given):
+            raise th.DataError(f"--fix takes name=number, such as shape=1.5, not {assignment!r}.")
+        if is_number(given):
+            values[name] = float(given)
+        else:
+            columns[name] = given
+    return values, columns
+
+
 def fixed_parameters(assignments: tuple[str, ...]) -> dict[str, float]:
     """The values given with `--fix`, by parameter name.
 
     >>> fixed_parameters(("shape=2", "loc = -0.5"))
     {'shape': 2.0, 'loc': -0.5}
     """
-    fixed = {}
-    for assignment in assignments:
-        name, _, value = map(str.strip, assignment.partition("="))
-        if name in fixed:
-            raise th.DataError(f"--fix sets {name!r} twice.")
-        try:
-            fixed[name] = float(value)
-        except ValueError:
-            raise th.DataError(f"--fix takes name=number, such as shape=1.5, not {assignment!r}.") from None
-    return fixed
+    values, columns = fixed_values_and_columns(assignments)
+    for name, given in columns.items():
+        raise th.DataError(f"--fix takes name=number, such as shape=1.5, not {f'{name}={given}'!r}.")
+    return values
 
 
 def family_named(text: str) -> "Family":

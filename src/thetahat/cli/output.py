@@ -1,23 +1,60 @@
 """Where a command's results go: standard output, a table and a report."""
 
 import os
+import re
+import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import thetahat as th
 
+ARGUMENTS: ContextVar[Sequence[str]] = ContextVar("ARGUMENTS")
+"""Those of the running command."""
 
-def check_destinations(source: str | None, output: Path | None, report: Path | None = None) -> None:
-    """Refuse, before any work is done, an `--output` or `--report` that cannot or must not be written."""
+# The library's advice names its keywords and functions, which are options here.
+_AS_OPTIONS = {
+    r"""fixed=\{['"](\w+)['"]: ([^{}]*)\}""": r"--fix \1=\2",
+    r"""\bkind=['"](continuous|discrete)['"]""": r"--kind \1",
+    r"\bfixed=": "--fix",
+    r"\bfamilies=": "--family",
+    r"""\bth\.(shifted|zero_inflated)\(['"](\w+)['"]\)""": r"\1(\2)",
+}
+
+
+def command_line() -> str:
+    """The running command, as it could be typed again."""
+    return shlex.join(["thetahat", *ARGUMENTS.get(sys.argv[1:])])
+
+
+def reworded(message: str) -> str:
+    """A message of the library's, for someone at the command line.
+
+    >>> reworded("binomial needs to know n: pass fixed={'n': ...}.")
+    'binomial needs to know n: pass --fix n=....'
+    """
+    for pattern, option in _AS_OPTIONS.items():
+        message = re.sub(pattern, option, message)
+    return message
+
+
+def check_destinations(
+    source: str | None, output: Path | None, report: Path | None = None, save: Path | None = None
+) -> None:
+    """Refuse, before any work is done, a file that cannot or must not be written."""
     if output is not None:
         from thetahat.report.export import table_format
 
         table_format(output)
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise th.DataError(f"--report writes a web page, so end its name with .html, unlike {str(report)!r}.")
-    for option, path in (("--output", output), ("--report", report)):
+    if save is not None and save.suffix.lower() != ".json":
+        raise th.DataError(f"--save writes JSON, so end its name with .json, unlike {str(save)!r}.")
+    if save is not None and output is not None and save.resolve() == output.resolve():
+        raise th.DataError(f"--save and --output both name {save}. Give each its own file.")
+    for option, path in (("--output", output), ("--report", report), ("--save", save)):
         if path is None:
             continue
         path = path.expanduser()
@@ -36,7 +73,7 @@ def deliver(text: str, record: Any, columns: Mapping[str, Any], *, as_json: bool
     if as_json:
         print_json(record)
     else:
-        print(text)
+        print(reworded(text))
 
 
 def write_output(path: Path, columns: Mapping[str, Any]) -> None:

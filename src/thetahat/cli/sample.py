@@ -1,21 +1,23 @@
 """From a file and the column options to the arguments of a fit."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import thetahat as th
-from thetahat.cli.options import ColumnOptions, FileOptions
+from thetahat.cli.options import ColumnOptions, FileOptions, is_number
 from thetahat.data.tables.formats import read_table
-from thetahat.data.tables.table import Column, Table
 
 Floats = NDArray[np.float64]
-Limit = Floats | float | None
+Mask = NDArray[np.bool_]
+
+OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "truncate_below": -np.inf, "truncate_above": np.inf}
+"""What an empty cell means in the columns where it does not leave its row out."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,11 @@ class Source:
     name: str
     columns: dict[str, str]
     first_row: int
-    kept: NDArray[np.bool_]
+    kept: Mask
+
+    def row_of(self, index: int) -> int:
+        """The file's number for the row at `index` in the sample."""
+        return self.first_row + int(np.flatnonzero(self.kept)[index])
 
     @contextmanager
     def naming_rows(self) -> Iterator[None]:
@@ -35,32 +41,27 @@ class Source:
         except th.DataError as error:
             if error.index is None:
                 raise
-            row = self.first_row + np.flatnonzero(self.kept)[error.index]
-            message = re.sub(rf"\bindex {error.index}\b", f"row {row}", str(error))
+            message = re.sub(rf"\bindex {error.index}\b", f"row {self.row_of(error.index)}", str(error))
             raise th.DataError(f"{self._place()}: {message}") from None
+
+    def counts(self) -> tuple[int, int, int]:
+        """How many rows were read, how many of them were left out, and the index of the first that was."""
+        return self.kept.size, self.kept.size - int(np.count_nonzero(self.kept)), int(self.kept.argmin())
 
     def describe(self) -> str:
         """What was read and what was left out, in words."""
-        used, last_row = self._used(), self.first_row + self.kept.size - 1
-        text = f"Read {self._place()}, rows {self.first_row} to {last_row}."
-        if left_out := self.kept.size - used:
-            rows = "1 row" if left_out == 1 else f"{left_out:,} rows"
-            text += f"\nLeft out {rows} with an empty cell (first at row {self.first_row + self.kept.argmin()})."
+        rows, left_out, first = self.counts()
+        text = f"Read {self._place()}, rows {self.first_row} to {self.first_row + rows - 1}."
+        if left_out:
+            how_many = "1 row" if left_out == 1 else f"{left_out:,} rows"
+            text += f"\nLeft out {how_many} with an empty cell (first at row {self.first_row + first})."
         return text
 
     def to_dict(self) -> dict[str, Any]:
         """What was read and what was left out, for JSON."""
-        used = self._used()
-        return {
-            "source": self.name,
-            "columns": self.columns,
-            "first_row": self.first_row,
-            "rows_used": used,
-            "rows_left_out": self.kept.size - used,
-        }
-
-    def _used(self) -> int:
-        return int(np.count_nonzero(self.kept))
+        rows, left_out, _ = self.counts()
+        place = {"source": self.name, "columns": self.columns, "first_row": self.first_row}
+        return place | {"rows_used": rows - left_out, "rows_left_out": left_out}
 
     def _place(self) -> str:
         noun = "column" if len(self.columns) == 1 else "columns"
@@ -71,20 +72,37 @@ class Source:
 class Sample:
     """The complete rows of a table, as the library takes them."""
 
-    data: Floats | th.Censored
-    weights: Floats | None
-    truncation: tuple[Limit, Limit] | None
+    data: Any
+    weights: Any
+    truncation: tuple[Any, Any] | None
     source: Source
     by: dict[str, Any] | None = None
     """The key columns by name, as `th.fit_groups` takes them."""
+    known: dict[str, Any] = field(default_factory=dict)
+    """The parameters that are given row by row."""
+
+    @property
+    def label(self) -> str:
+        """The name of the values, if one column holds them."""
+        return self.source.columns.get("column", "")
+
+    def keywords(self, fixed: Mapping[str, float]) -> dict[str, Any]:
+        """What `th.fit`, `th.fit_groups` and `th.compare` take besides the data."""
+        known = {**fixed, **self.known}
+        return {"weights": self.weights, "truncation": self.truncation, "fixed": known or None, "missing": "drop"}
 
 
-def read_sample(file: str, options: ColumnOptions, reading: FileOptions, by: Sequence[str] = ()) -> Sample:
-    """Read the columns that `options` and `by` name. A row that lacks a needed cell is left out and counted."""
-    _check_roles(options)
-    given = {role: text for role, text in asdict(options).items() if text is not None}
-    limits = {role: float(text) for role, text in given.items() if "truncate" in role and _is_float(text)}
-    names = {role: text for role, text in given.items() if role not in limits}
+def read_sample(
+    file: str,
+    options: ColumnOptions,
+    reading: FileOptions,
+    by: Sequence[str] = (),
+    known: Mapping[str, str] | None = None,
+) -> Sample:
+    """Read the columns that `options`, `by` and `known` name. A row that lacks a needed cell is left out."""
+    names, limits = roles_of(options)
+    known_roles = {name: f"fix {name}" for name in known or {}}
+    names |= {known_roles[name]: column for name, column in (known or {}).items()}
     table = read_table(file, reading, wanted=[*names.values(), *by])
     table.refuse_summary_row()
     columns = {role: table.column(name) for role, name in names.items()}
@@ -92,50 +110,46 @@ def read_sample(file: str, options: ColumnOptions, reading: FileOptions, by: Seq
     if "column" not in columns and "lower" not in columns:
         columns = {"column": table.only_numeric_column(besides=[*columns.values(), *keys])} | columns
     cells = {role: col.flags() if role == "event" else col.numbers() for role, col in columns.items()}
-
     labels = {key.name: key.labels() for key in keys}
-    kept = _complete_rows(cells, columns, table)
+
+    kept = complete_rows(cells)
     for values in labels.values():
         kept &= np.not_equal(values, np.array(None)) if values.dtype == object else True
+    used = {role: column.name for role, column in columns.items()} | {f"by {name}": name for name in labels}
+    if not kept.any():
+        needed = ", ".join(repr(name) for role, name in used.items() if "truncate" not in role)
+        raise th.DataError(f"{table.name}: every row has an empty cell in {needed}, so none can be used.")
     if not kept.all():
-        cells = {role: values[kept] for role, values in cells.items()}
-    for role in cells.keys() & _OPEN_ENDS:
-        cells[role] = np.where(np.isnan(cells[role]), _OPEN_ENDS[role], cells[role])
+        cells, labels = ({key: values[kept] for key, values in part.items()} for part in (cells, labels))
+    for role in cells.keys() & OPEN_ENDS:
+        cells[role] = np.where(np.isnan(cells[role]), OPEN_ENDS[role], cells[role])
 
-    source = Source(table.name, {role: col.name for role, col in columns.items()}, table.first_row, kept)
+    source = Source(table.name, used, table.first_row, kept)
     with source.naming_rows():
         data = _observations(cells)
     below, above = (cells.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
     truncation = None if below is None and above is None else (below, above)
-    return Sample(data, cells.get("weights"), truncation, source, {k: v[kept] for k, v in labels.items()} or None)
+    by_row = {name: cells[role] for name, role in known_roles.items()}
+    return Sample(data, cells.get("weights"), truncation, source, labels or None, by_row)
 
 
-_OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "truncate_below": -np.inf, "truncate_above": np.inf}
-
-
-def _check_roles(options: ColumnOptions) -> None:
+def roles_of(options: ColumnOptions) -> tuple[dict[str, str], dict[str, float]]:
+    """The columns that the options name, and the truncation limits that they give as numbers, by option."""
     if (options.lower is None) != (options.upper is None):
         raise th.DataError("--lower and --upper go together. Leave a cell empty where an end is open.")
     if options.lower is not None and (options.column is not None or options.event is not None):
         raise th.DataError("--lower and --upper take the place of --column and --event; give one or the other.")
+    given = {role: text for role, text in asdict(options).items() if text is not None}
+    limits = {role: float(text) for role, text in given.items() if "truncate" in role and is_number(text)}
+    return {role: text for role, text in given.items() if role not in limits}, limits
 
 
-def _is_float(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
-
-
-def _complete_rows(cells: dict[str, Floats], columns: dict[str, Column], table: Table) -> NDArray[np.bool_]:
-    empty = [np.isnan(values) for role, values in cells.items() if role not in _OPEN_ENDS]
+def complete_rows(cells: Mapping[str, Floats]) -> Mask:
+    """Which rows have every cell that they need."""
+    empty = [np.isnan(values) for role, values in cells.items() if role not in OPEN_ENDS]
     if "lower" in cells:
         empty.append(np.isnan(cells["lower"]) & np.isnan(cells["upper"]))
-    kept: NDArray[np.bool_] = ~np.logical_or.reduce(empty)
-    if not kept.any():
-        needed = ", ".join(repr(columns[role].name) for role in cells if "truncate" not in role)
-        raise th.DataError(f"{table.name}: every row has an empty cell in {needed}, so none can be used.")
+    kept: Mask = ~np.logical_or.reduce(empty)
     return kept
 
 

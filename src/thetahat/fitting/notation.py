@@ -26,12 +26,21 @@ def family_named(text: str) -> Family:
     >>> family_named("Shifted(Weibull)"), family_named("zero-inflated poisson")
     (shifted weibull(shape, scale, loc), zero-inflated poisson(rate, zero))
     """
+    families = families_named(text)
+    if len(families) != 1:
+        raise DataError(f"Expected one family, not {text!r}. To rank several, use compare.")
+    return families[0]
+
+
+def families_named(text: str) -> list[Family]:
+    """The families in a list such as `gamma, shifted(weibull)`."""
     spelled = text.strip().lower().replace("-", "_")
     spelled = re.sub(r"\b(shifted|zero_inflated|mirrored) +([\w.]+)", r"\1(\2)", spelled)
     spelled = re.sub(r"(?<=\w) +(?=\w)", "_", spelled)
     try:
         if len(text) <= _LONGEST:
-            return _built(ast.parse(spelled, mode="eval").body)
+            node = ast.parse(spelled, mode="eval").body
+            return [_built(part) for part in (node.elts if isinstance(node, ast.Tuple) else [node])]
     except (SyntaxError, RecursionError, MemoryError):
         pass
     raise DataError(f"Cannot make out the family {text[:80]!r}. Write, for example, {_EXAMPLES}.")

@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thetahat import inference
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.estimate.result import Result, Status
-from thetahat.families.distribution import Distribution
 from thetahat.families.family import Family, Params
+from thetahat.fitting import pictures
 
 if TYPE_CHECKING:
+    from os import PathLike
+
+    from matplotlib.figure import Figure
+
+    from thetahat.families.distribution import Distribution
     from thetahat.fitting.groups import Fits
+    from thetahat.fitting.summary import Summary
     from thetahat.inference.estimates import Estimate
     from thetahat.inference.fitted import Fitted
     from thetahat.inference.profile import Profile
     from thetahat.inference.record import Test
 
 
+class SavedIntervals(NamedTuple):
+    """The intervals that a fit showed when it was saved, which may not be had again without the data."""
+
+    level: float
+    method: str | None
+    limits: dict[str, tuple[float, float]]
+
+
 class Fit:
     """An estimate, with its verdict and its uncertainty. `print(fit)` gives a summary."""
 
-    __slots__ = ("_kept", "_result", "_task")
+    __slots__ = ("_kept", "_result", "_saved", "_task")
 
     def __init__(self, result: Result, task: Any = None) -> None:
         self._result = result
         self._task = task
         self._kept: Fitted | None = None
+        self._saved: SavedIntervals | None = None
+
+    def _restore(self, intervals: SavedIntervals, bounds: Mapping[str, Any]) -> None:
+        """Take what a file holds in place of the data."""
+        self._saved, self._fitted.bounds = intervals, bounds
 
     @property
     def _fitted(self) -> Fitted:
@@ -38,7 +57,10 @@ class Fit:
         return self._kept
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self._result, self._task)
+        return Fit, (self._result, self._task), self._saved and (self._saved, self._fitted.bounds)
+
+    def __setstate__(self, state: tuple[SavedIntervals, Mapping[str, Any]]) -> None:
+        self._restore(*state)
 
     @property
     def params(self) -> Params:
@@ -112,9 +134,8 @@ class Fit:
         law = self._result.limit or self._result
         if law.family is None:
             raise DataError("This fit is not of a family, so it has no distribution.")
-        if law.family.multivariate:
-            return cast(Any, law.family).law(law.params)  # type: ignore[no-any-return]
-        return Distribution(law.family, law.params)
+        distribution: Distribution = law.family.law(law.params)
+        return distribution
 
     def confint(
         self,
@@ -139,6 +160,8 @@ class Fit:
         >>> np.round(th.fit([1.0, 2.0, 9.0], "exponential").confint()["rate"], 3)
         array([0.062, 0.648])
         """
+        if self._saved and (level, method) == (self._saved.level, self._saved.method):
+            return dict(self._saved.limits)
         return inference.intervals.of_parameters(
             self._fitted, inference.intervals.Request(level, method, reps, kind, seed)
         )
@@ -213,6 +236,64 @@ class Fit:
 
         return to_dict(self._result)
 
+    def summary(
+        self, level: float = 0.95, method: str | None = None, *, quantiles: Sequence[float] = (), seed: int = 0
+    ) -> Summary:
+        """The estimates with their intervals, to print, or to take as `columns()` or `to_dict()`.
+
+        `method` is one of those of `confint`, or "none". By default it is "profile", or "wald" where
+        that would be slow. `quantiles` are probabilities, whose quantiles follow the parameters.
+
+        >>> th.fit([1.0, 2.0, 9.0], "exponential").summary(0.9, quantiles=[0.5]).columns()["name"]
+        ['rate', 'quantile(0.5)']
+        """
+        from thetahat.fitting.summary import Summary, quantile_lines
+
+        if method is None and self._saved and level == self._saved.level:
+            _, method, limits = self._saved
+        elif method is None:
+            found, method = inference.intervals.for_summary(self._fitted, level)
+            limits = found or {}
+        elif method == "none":
+            method, limits = None, {}
+        else:
+            limits = self.confint(level, method, seed=seed)
+        if self._saved and len(quantiles) and method == "profile":  # The quantiles' own profiles need the data.
+            method, limits = "wald", self.confint(level, "wald")
+        return Summary(self, self._result, level, method, limits, quantile_lines(self, quantiles, level, method, seed))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit, without its data, as JSON that `th.load` opens in this release and every later one."""
+        from thetahat.fitting.saving import save
+
+        save(path, self.summary().to_dict(), self._result, self._fitted.bounds)
+
+    def plot(self, kind: str | None = None, *, ax: Any = None, label: str = "", level: float = 0.95) -> Figure:
+        """A picture of the fit against the data, or with no `kind`, the few that suit it best.
+
+        Args:
+            kind: "density", "cdf", "survival", "qq", "probability", "return_level" or "profiles"; for a
+                regression, "residuals", "qq" or "profiles".
+            ax: The Matplotlib axes to draw on, one for each panel. By default a new figure is made.
+            label: What the values are, for their axis.
+            level: The confidence of the bands.
+        """
+        return pictures.plot_fit(self, kind, ax, label, level)
+
+    def plot_likelihood(self, *names: str, truth: Mapping[str, Any] | None = None, ax: Any = None) -> Figure:
+        """The log-likelihood as a curve in one parameter, or as confidence contours in two.
+
+        Any other parameters are maximised over. The estimate is marked, as are the values in `truth`
+        and the path of a `GradientAscent`.
+        """
+        return pictures.plot_likelihood(self, names, truth, ax)
+
+    def report(
+        self, path: str | PathLike[str], *, title: str = "", label: str = "", quantiles: Sequence[float] = ()
+    ) -> None:
+        """Write one self-contained HTML page: the verdict, estimates, intervals, a test of fit and pictures."""
+        pictures.write_report(self, path, title=title, label=label, quantiles=quantiles)
+
     def __str__(self) -> str:
         from thetahat.report.text import summary
 
@@ -236,7 +317,7 @@ def lr_test(small: Fit, large: Fit, *, reps: int = 199, seed: int = 0) -> Test:
 
     >>> hours = [12, 19, 23, 25, 31, 38, 44]
     >>> round(th.lr_test(th.fit(hours, "exponential"), th.fit(hours, "weibull")).pvalue, 4)
-    0.0035
+    0.0041
     """
     if not (isinstance(small, Fit) and isinstance(large, Fit)):
         raise DataError("lr_test takes two fits: that of the smaller model, and then that of the larger.")

@@ -26,6 +26,14 @@ def read_table(file: str, options: Reading, wanted: Collection[str] = (), name: 
     name = name or ("standard input" if file == "-" else file)
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {name}: {error.strerror or error}.") from None
+    return table_of(data, name, options, wanted)
+
+
+def table_of(data: bytes, name: str, options: Reading, wanted: Collection[str] = ()) -> Table:
+    """The table in the contents of a file. The `wanted` column names help to find its header."""
+    try:
         if data.startswith(_WORKBOOK_SIGNATURES):
             return _workbook(data, name, options, wanted)
         if options.sheet is not None:
@@ -33,9 +41,7 @@ def read_table(file: str, options: Reading, wanted: Collection[str] = (), name: 
         if data.startswith(b"PAR1"):
             return _parquet(data, name, options)
         return _text(_utf8(data), name, options, wanted)
-    except OSError as error:
-        raise DataError(f"Cannot read {name}: {error.strerror or error}.") from None
-    except (DataError, csv.Error, pa.ArrowException) as error:
+    except (DataError, OSError, csv.Error, pa.ArrowException) as error:
         raise DataError(f"Cannot read {name}. {error}") from None
 
 
