@@ -145,6 +145,11 @@ class Recipe:
     spec: Any
     columns: tuple[str, ...]
 
+    @property
+    def learns_from_data(self) -> bool:
+        """Whether a term took more than its levels from the rows, as a centre or a spline's knots."""
+        return any(self.spec.transform_state.values())
+
     def design(self, frame: Frame) -> Design:
         for name, gaps in frame.gaps(self.columns).items():
             index = int(gaps.argmax())
@@ -160,29 +165,29 @@ def _design(made: Any) -> Design:
     return Design(matrix, tuple(made.model_spec.column_names))
 
 
-def parse(text: Any, frame: Frame, taken: Collection[str]) -> tuple[Side | None, Side]:
+def parse(text: Any, names: Collection[str], taken: Collection[str]) -> tuple[Side | None, Side]:
     """The left side, if there is one, and the right. A `.` stands for every column that is not `taken`."""
     if not isinstance(text, str):
         raise DataError(f'A formula is text, such as "~ x + C(site)", not a {type(text).__name__}.')
-    spare = [name for name in frame.names if name not in taken]
+    spare = [name for name in names if name not in taken]
     with _reading(text):
         formula: Any = formulaic.Formula(text, _context={"__formulaic_variables_available__": spare})
         sides = [getattr(formula, "lhs", None), getattr(formula, "rhs", formula)]
         if not all(side is None or isinstance(side, formulaic.SimpleFormula) for side in sides):
             raise DataError(f"The formula {text!r} has several parts. Drive other parameters with on=.")
-        left, right = (None if side is None else Side(text, side, _columns(side, frame)) for side in sides)
+        left, right = (None if side is None else Side(text, side, _columns(side, names)) for side in sides)
     assert right is not None
     return left, right
 
 
-def _columns(side: Any, frame: Frame) -> tuple[str, ...]:
+def _columns(side: Any, names: Collection[str]) -> tuple[str, ...]:
     """The columns that a side uses, or should. One may share its name with a function, as `scale` does."""
     named = {str(name) for name in side.required_variables}
     for factor in (factor for term in side for factor in term.factors):
-        if factor.expr in frame.names:
+        if factor.expr in names:
             named = named - {factor.expr.partition(".")[0]} | {factor.expr}
         elif factor.eval_method.value == "python":
-            named |= {name for name in frame.names if name in factor.expr and _is_mentioned(name, factor.expr)}
+            named |= {name for name in names if name in factor.expr and _is_mentioned(name, factor.expr)}
     return tuple(sorted(named))
 
 

@@ -84,9 +84,12 @@ def _described(result: Result, surface: Regression) -> Result:
         if sample.weights is not None and table.rows < len(sample):
             count = float(sample.weights[table.columns[f"known_{POSITION}"].astype(np.intp)].sum())
         result.counts[kind] = result.counts.get(kind, 0.0) + count
+    if surface.task.whole is not None:
+        result.counts = dict(surface.task.whole.counts)
     result.details["links"] = {p.parameter: p.link.name for p in surface.task.predictors}
     if surface.penalty is not None and "vertex" not in result.details:
-        result.loglik = float(surface.loglik(np.array(result.point))[0])
+        loglik = float(surface.total(np.array(result.point))[0])
+        result.loglik, result.details["penalty"] = loglik, loglik - result.loglik
     if faults := _dependences(surface):
         more = f"; and {len(faults) - _MOST_NAMED} more" * (len(faults) > _MOST_NAMED)
         earlier = "" if result.status is Status.MAXIMUM else f" {result.message}"

@@ -86,7 +86,7 @@ def at_a_vertex(surface: Regression) -> Result | None:
     if kinked and not surface.row_chart.has_walls:
         # Profiles are followed on a surface that is rounded too little to move their limits noticeably.
         result.details["softness"], result.point = unit * 10.0**-_PROFILED, tuple(path[_PROFILED].point)
-        result.edges |= {surface.coordinates[i].name: reason for i in np.flatnonzero(stiff)}
+        result.edges |= {surface.coordinates[i].name: reason for i in np.flatnonzero(stiff).tolist()}
     if surface.penalty is not None:
         result.loglik = float(surface.loglik(np.array(point))[0])
     if level.any():

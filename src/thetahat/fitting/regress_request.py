@@ -1,6 +1,6 @@
 """A regression's arguments, checked and gathered into a task."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,6 +38,12 @@ class Options:
     fixed: Any
     missing: str
 
+    def columns(self) -> list[str]:
+        """The columns that they name."""
+        ends = (*(_pair(self.censored, "censored") or ()), *(_pair(self.truncation, "truncation") or ()))
+        by_parameter = (*by_name(self.offset, "offset", "").values(), *by_name(self.fixed, "fixed").values())
+        return [given for given in (self.event, self.weights, *ends, *by_parameter) if isinstance(given, str)]
+
 
 @dataclass
 class Sources:
@@ -60,7 +66,7 @@ def by_name(given: Any, option: str, leading: str | None = None) -> dict[str, An
     return {leading: given}
 
 
-def _pair(given: Any, option: str, read: Callable[[Any], Any]) -> tuple[Any, Any] | None:
+def _pair(given: Any, option: str, read: Callable[[Any], Any] = lambda end: end) -> tuple[Any, Any] | None:
     if given is not None and (not isinstance(given, tuple | list) or len(given) != 2):
         raise DataError(f"{option}= takes a pair (lower, upper).")
     return None if given is None else (read(given[0]), read(given[1]))
@@ -123,6 +129,16 @@ def _usable(sample: Sample, gaps: Mapping[str, Any], missing: str) -> Sample:
     return checked(sample, missing)
 
 
+def columns_needed(formula: str, options: Options, names: Collection[str]) -> list[str]:
+    """The columns that a regression reads, of a table that has these. The formulas are not run."""
+    from thetahat.data.design_formula import parse
+
+    taken = options.columns()
+    formulas = (formula, *by_name(options.on, "on").values())
+    used = [name for text in formulas for side in parse(text, names, taken) if side for name in side.columns]
+    return list(dict.fromkeys([*used, *taken]))
+
+
 def task_for(
     data: Any, model: Any, family: Family, options: Options, recipes: Mapping[str, Any] | None = None
 ) -> tuple[Request, Sources]:
@@ -131,18 +147,13 @@ def task_for(
     on, leading = _driven(family, options, fixed), family.leading
     if family.working and len(family.working.names) < len(family.names):
         family = _without_redundancy(family, (*fixed, *on))
-    fixed = {
-        name: value for name, value in getattr(family, "assumed", {}).items() if name not in (leading, *on)
-    } | fixed
+    fixed = {name: value for name, value in family.assumed.items() if name not in (leading, *on)} | fixed
     links, offsets = by_name(options.links, "links", leading), by_name(options.offset, "offset", leading)
     for option, given in (("links", links), ("offset", offsets)):
         for name in given.keys() - {leading, *on}:
             raise unknown_name(f"driven parameter in {option}=:", name, (leading, *on))
     if isinstance(model, str):
-        ends = [*(_pair(options.censored, "censored", lambda end: end) or ())]
-        ends += _pair(options.truncation, "truncation", lambda end: end) or ()
-        named = (options.event, options.weights, *ends, *offsets.values(), *fixed.values())
-        reader: Any = _FromTable(data, {leading: model} | on, [n for n in named if isinstance(n, str)], options)
+        reader: Any = _FromTable(data, {leading: model} | on, options)
     else:
         reader = _FromArrays(data, {leading: model} | on, options)
 
@@ -155,7 +166,9 @@ def task_for(
         name: np.broadcast_to(as_number_or_column(reader.read(value), "the offset", count), count).copy()
         for name, value in offsets.items()
     }
-    gaps = reader.gaps(count) | {"the offset": np.isnan(v) for v in shifts.values() if np.isnan(v).any()}
+    gaps = reader.gaps(count)
+    if shifts and (lacking := np.isnan(sum(shifts.values()))).any():
+        gaps["the offset"] = lacking
     sample = _usable(sample, gaps, options.missing)
 
     sources, predictors, rows = Sources(dict(recipes or {})), [], sample.origin
@@ -178,7 +191,7 @@ def task_for(
 class _FromArrays:
     def __init__(self, response: Any, matrices: Mapping[str, Any], options: Options) -> None:
         self.response, self._drops = response, options.missing == "drop"
-        for name, matrix in matrices.items():
+        for matrix in matrices.values():
             self.read(matrix)
         self._designs = {name: design_of(matrix, f"the matrix for {name}") for name, matrix in matrices.items()}
 
@@ -199,12 +212,13 @@ class _FromArrays:
 
 
 class _FromTable:
-    def __init__(self, table: Any, formulas: Mapping[str, Any], taken: list[str], options: Options) -> None:
+    def __init__(self, table: Any, formulas: Mapping[str, Any], options: Options) -> None:
         from thetahat.data.design_formula import Frame, parse
 
         self._frame = frame = Frame(table)
+        taken = options.columns()
         (leading, text), *others = formulas.items()
-        left, right = parse(text, frame, taken)
+        left, right = parse(text, frame.names, taken)
         if left is None and options.censored is None:
             raise DataError(f'The formula {text!r} has no response. Write it as "y ~ x".')
         self.response = None
@@ -212,7 +226,7 @@ class _FromTable:
             self.response = as_column(left.response(frame), f"the response {left.terms}")
         self._sides = {leading: right}
         for name, formula in others:
-            stray, self._sides[name] = parse(formula, frame, [*taken, *(left.columns if left else ())])
+            stray, self._sides[name] = parse(formula, frame.names, [*taken, *(left.columns if left else ())])
             if stray is not None:
                 raise DataError(f'A formula in on= has no left side. Write it as "~ x", not {formula!r}.')
 

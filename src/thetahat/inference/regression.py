@@ -52,6 +52,7 @@ class Covariates:
 
 @np.errstate(all="ignore")
 def quantile_residuals(task: RegressionTask, params: Params, rng: np.random.Generator) -> Floats:
+    task.needs_rows("A residual for each row")
     family, sample, laws = task.family, task.sample, task.laws_at(params)
     lower, upper = sample.lower, sample.upper
     if family.discrete:

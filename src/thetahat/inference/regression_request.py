@@ -79,6 +79,7 @@ class Request(RegressionTask):
         from thetahat.inference import simulate
 
         assert self.result is not None
+        self.needs_rows("Resampling")
         sample, rows = self.sample, np.arange(len(self.sample))
         with np.errstate(all="ignore"):
             if kind == "cases":

@@ -75,14 +75,14 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
     def blocks() -> Any:
         return (block for span in spans(rows) for block in BlockMatrix(matrix[span], transform).blocks)
 
-    gram = sum(block.squared() for block in blocks())
+    gram: Any = sum(block.squared() for block in blocks())
     spread = np.sqrt(gram.diagonal())
     if min(spread.tolist(), default=1) > 1e-12 * rows**0.5:
         weakest = np.linalg.eigvalsh(gram / spread / spread[:, None])[0] if columns else 1.0
         if weakest > (_WEAK_IF_SPARSE if sparse else _WEAK):
             return Basis(transform / _power_of_two(spread / (2 * rows) ** 0.5), columns, sizes, intercept)
     # Squaring the columns has lost half their digits, so start again from a QR factorisation.
-    triangle = np.empty((0, len(columns)))
+    triangle: Any = np.empty((0, len(columns)))
     for block in blocks():
         triangle = np.linalg.qr(np.vstack([triangle, block.dense()]), mode="r")
     basis = Basis(transform, columns, sizes, intercept)

@@ -11,7 +11,7 @@ from thetahat.engines.matrix import BlockMatrix
 from thetahat.engines.table import Floats
 from thetahat.families.domains import Interval, real
 from thetahat.likelihood.coordinates import Coordinate, coordinate_for
-from thetahat.likelihood.regression.basis import basis_for
+from thetahat.likelihood.regression.basis import Basis
 from thetahat.likelihood.regression.objective import Linear
 from thetahat.likelihood.regression.task import Predictor
 
@@ -27,16 +27,14 @@ class Coefficients:
     def __init__(
         self,
         predictor: Predictor,
+        basis: Basis,
         units: tuple[float, float],
         fixed: Mapping[str, float],
         bounds: Mapping[str, Interval],
-        keep_dependent: bool,
     ) -> None:
         """`units` are the shift and the factor that take the predictor from standard units to the user's."""
         self.names, matrix = predictor.names, predictor.design.matrix
-        self._held = {j: fixed[name] for j, name in enumerate(self.names) if name in fixed}
-        self._bounds = {j: bounds[name] for j, name in enumerate(self.names) if name in bounds}
-        self.basis = basis = basis_for(matrix, self._held, self._bounds, keep_dependent)
+        self.basis, self._held, self._bounds = basis, predictor.columns_in(fixed), predictor.columns_in(bounds)
         self.free = [j for j in range(len(self.names)) if j not in self._held]
         (self._shift, self._factor), self.origin = units, np.zeros(len(self.names))
         self.transform = basis.transform * self._factor

@@ -71,7 +71,7 @@ def first_order_bias(surface: Regression, point: Point) -> Floats:
 
     By Bartlett's identities the sum over two indices is one trace for each row, so no array has three.
     """
-    spread = np.linalg.inv(expected_information(surface, point))
+    spread: Any = np.linalg.inv(expected_information(surface, point))
 
     def factors(outcomes: Regression) -> tuple[Floats, Floats]:
         scores, traces = row_derivatives(outcomes, point, spread)

@@ -35,7 +35,7 @@ def penalty_on(surface: Regression) -> Jet:
     elif isinstance(penalty, Firth):
         parts, penalty = [_firth(surface, a) for a, part in enumerate(surface.parts) if part.stop > part.start], None
     if (general := penalised(surface, penalty, prior or {})) is not surface:
-        parts += [lambda point, term=term: -np.array(term(point.tolist())) for term in general.objective.parts[1:]]  # type: ignore[misc]
+        parts += [lambda point, term=term: -np.array(term(point.tolist())) for term in general.objective.parts[1:]]
     return lambda point: sum((part(point) for part in parts), np.zeros(1 + len(point) * (1 + len(point))))
 
 
@@ -77,6 +77,7 @@ def _information(chart: RowChart, term: Term, a: int, complete: bool) -> Expr:
 
 def _firth(surface: Regression, a: int) -> Jet:
     """Minus half the log determinant of the information `Z' W Z` about one predictor's coefficients."""
+    surface.task.needs_rows("Firth's penalty")
     matrix, layout = surface.linears[a].matrix, surface.row_chart.layout
     if (size := len(surface.coordinates)) > MOST_FIRTH_TERMS:
         raise DataError(f"Firth's penalty takes up to {MOST_FIRTH_TERMS} terms, not {size}. Use th.Ridge(strength).")
@@ -106,9 +107,9 @@ def _firth(surface: Regression, a: int) -> Jet:
                 *(rows[first] for first in firsts[count:]),
             ]
             changes += [block.gram(slope, block) for slope in slopes]
-        changes = (whitener @ changes @ whitener.T).reshape(size, -1)
+        whitened = (whitener @ changes @ whitener.T).reshape(size, -1)
         total[0] = 2 * np.log(lower.diagonal()).sum()
-        total[1 + size :] -= (changes @ changes.T).ravel()
+        total[1 + size :] -= (whitened @ whitened.T).ravel()
         return -total / 2
 
     return jet

@@ -132,7 +132,8 @@ class RowChart:
         row = self.loglik(term)
         if self.has_corners:
             corners = [f for f in graph.walk([row]) if f.op is graph.ABS and f.depends & VARIABLE]
-            (row,) = graph.substitute([row], {f: np.sqrt(f.args[0] ** 2 + SOFTNESS**2) for f in corners})
+            rounded = {f: graph.lift(np.sqrt(f.args[0] ** 2 + SOFTNESS**2)) for f in corners}
+            (row,) = graph.substitute([row], rounded)
         for gap in () if term.window else self._gaps(term.kind):
             # A barrier that levels off, so that it cannot itself draw the search away for ever.
             row = graph.where(gap > 0, row - SOFTNESS * np.log1p(1 / gap), -np.inf)

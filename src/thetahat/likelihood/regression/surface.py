@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from thetahat.families.domains import Units
 from thetahat.families.family import Params
 from thetahat.likelihood import reduce
 from thetahat.likelihood.chart import Constants
+from thetahat.likelihood.regression.basis import Basis, basis_for
 from thetahat.likelihood.regression.coefficients import Coefficients
 from thetahat.likelihood.regression.objective import POSITION, Objective, RowSum
 from thetahat.likelihood.regression.rows import RowChart, predictor_units, row_chart_for
@@ -30,11 +31,19 @@ from thetahat.likelihood.units import Standard
 _ROWS_PER_COORDINATE = 30
 
 
+class Frame(NamedTuple):
+    """What the coordinates take from the rows. The jets of surfaces with the same frame add up."""
+
+    standard: Standard
+    extent: tuple[Lane, Lane]
+    bases: tuple[Basis, ...]
+
+
 class Regression(Surface):
     advice = "Remove a term, give {names} in fixed=, or add penalty=th.Ridge(strength)."
     is_softened = False
 
-    def __init__(self, task: RegressionTask) -> None:
+    def __init__(self, task: RegressionTask, frame: Frame | None = None) -> None:
         family, self.name, self.spikes = task.family, task.family.name, task.family.spikes
         fixed = {name: value for name, value in task.fixed.items() if name in family.names}
         bounds = {name: (b.low, b.high) for name, b in task.bounds.items() if name in family.names}
@@ -42,30 +51,35 @@ class Regression(Surface):
         self.row_chart = row_chart_for(family, driven, tuple(fixed), tuple(task.sample.known), tuple(bounds))
         self.chart = chart = self.row_chart.chart
         self._tabulate(task)
-        self.standard = Standard()
-        if family.shifts or family.scales:
-            self.standard = Standard.of(family, *finite_range(task.sample, self.terms, self.tables))
-        self.constants = Constants(self.standard, task.sample.extent, fixed, bounds)
+        self.frame = frame = frame or self._own_frame()
+        self.standard = frame.standard
+        self.constants = Constants(self.standard, frame.extent, fixed, bounds)
         self.inputs = self.constants.flat()
         self.coefficients = [
-            Coefficients(
-                predictor,
-                predictor_units(parameter, predictor.link, self.standard),
-                task.fixed,
-                task.bounds,
-                bool(task.prior) or not (task.penalty is None or _is_firth(task.penalty)),
-            )
-            for predictor, parameter in zip(task.predictors, self.row_chart.driven, strict=True)
+            Coefficients(each, basis, predictor_units(parameter, each.link, self.standard), task.fixed, task.bounds)
+            for each, basis, parameter in zip(task.predictors, frame.bases, self.row_chart.driven, strict=True)
         ]
-        shared, frame = len(chart.moving), chart.frame.single(*self.inputs)
+        shared, box = len(chart.moving), chart.frame.single(*self.inputs)
         self.coordinates = [c for each in self.coefficients for c in each.coordinates] + chart.coordinates
-        self.low = [end for each in self.coefficients for end in each.low] + list(frame[:shared])
-        self.high = [end for each in self.coefficients for end in each.high] + list(frame[shared : 2 * shared])
+        self.low = [end for each in self.coefficients for end in each.low] + list(box[:shared])
+        self.high = [end for each in self.coefficients for end in each.high] + list(box[shared : 2 * shared])
         self.free = (*(each.names[j] for each in self.coefficients for j in each.free), *chart.free)
         self.first_shared = len(self.coordinates) - shared
         if family.kinks in chart.free:
             self.kinked = self.first_shared + chart.free.index(family.kinks)
         self._bind()
+
+    def _own_frame(self) -> Frame:
+        task, family, standard = self.task, self.task.family, Standard()
+        if family.shifts or family.scales:
+            standard = Standard.of(family, *finite_range(task.sample, self.terms, self.tables))
+        # Any penalty but Firth's decides between coefficients that the data cannot tell apart.
+        keep_dependent = bool(task.prior) or not (task.penalty is None or _is_firth(task.penalty))
+        bases = (
+            basis_for(each.design.matrix, each.columns_in(task.fixed), each.columns_in(task.bounds), keep_dependent)
+            for each in task.predictors
+        )
+        return Frame(standard, task.sample.extent, tuple(bases))
 
     def _tabulate(self, task: RegressionTask) -> None:
         self.task, sample = task, task.sample
@@ -78,15 +92,16 @@ class Regression(Surface):
         pairs = zip(self.coefficients, self.task.predictors, strict=True)
         self.linears = [coefficients.linear(predictor) for coefficients, predictor in pairs]
         self.loglik = self.row_sum(RowChart.walled)
-        self.parts = self.loglik.parts
+        self.parts, whole = self.loglik.parts, self.task.whole
+        self.total: Callable[[Floats], Floats] = self.loglik if whole is None else whole.loglik(self.task, self.frame)
+        """The jet of the log-likelihood of all the rows, in memory or not, without any penalty."""
         self.starts = Starts(self)
         self.penalty: Callable[[Floats], Floats] | None = None
-        self._aim_at(self.loglik)
         if self.task.penalty is not None or self.task.prior:
             from thetahat.likelihood.regression.penalties import penalty_on
 
             self.penalty = penalty_on(self)
-            self._aim_at(self.loglik)
+        self._aim_at(self.total)
 
     def _aim_at(self, loglik: Callable[[Floats], Floats]) -> None:
         penalty = self.penalty
@@ -103,6 +118,7 @@ class Regression(Surface):
 
         `anchor` is a point and the log-likelihood that it is to have, which a constant then brings about.
         """
+        self.task.needs_rows("A maximum at a corner or an edge of the support")
         other, loglik = copy.copy(self), self.row_sum(RowChart.softened, softness=softness)
         lift = np.zeros(1 + loglik.size * (1 + loglik.size))
         if anchor is not None:
@@ -120,6 +136,8 @@ class Regression(Surface):
 
     def coarser(self) -> Regression | None:
         sample = self.task.sample
+        if self.task.whole is not None:
+            return self.on_rows(replace(self.task, whole=None))
         if len(sample) < max(reduce.LEAST_THINNED, 32 * _ROWS_PER_COORDINATE * len(self.coordinates)):
             return None
         rows = reduce.thinned(replace(sample, origin=None), with_extremes=self.chart.moves).origin
@@ -247,6 +265,7 @@ class Regression(Surface):
         """The slopes of each row's log-likelihood, unweighted: a line for each row."""
         from thetahat.likelihood.regression.moments import row_derivatives
 
+        self.task.needs_rows("A sandwich covariance")
         if self.is_softened:
             raise DataError("A likelihood with corners has no curvature for a sandwich. Use the bootstrap.")
         return row_derivatives(self, point)[0]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from thetahat.likelihood.regression.links import Link
 from thetahat.likelihood.regression.objective import POSITION
 
 if TYPE_CHECKING:
-    from thetahat.likelihood.regression.surface import Regression
+    from thetahat.likelihood.regression.surface import Frame, Regression
     from thetahat.likelihood.scheme import Scheme
 
 
@@ -34,6 +34,10 @@ class Predictor:
     def names(self) -> list[str]:
         return [f"{self.parameter}:{term}" for term in self.design.terms]
 
+    def columns_in(self, given: Mapping[str, Any]) -> dict[int, Any]:
+        """What is given for each of these coefficients by name, by the index of its column."""
+        return {j: given[name] for j, name in enumerate(self.names) if name in given} if given else {}
+
     def take(self, rows: Any) -> Predictor:
         offset = None if self.offset is None else self.offset[rows]
         return Predictor(self.parameter, self.link, self.design.take(rows), offset)
@@ -42,6 +46,20 @@ class Predictor:
         """The linear predictor of each row."""
         eta = self.design.matrix @ np.array([params[name] for name in self.names], float)
         return eta if self.offset is None else eta + self.offset
+
+
+class Whole(Protocol):
+    """Rows that are too many to hold in memory."""
+
+    @property
+    def counts(self) -> Mapping[str, float]:
+        """The weight of each kind of row."""
+
+    def loglik(self, task: RegressionTask, frame: Frame) -> Callable[[Floats], Floats]:
+        """From a point to the jet of all the rows, under the model of `task`."""
+
+    def refuse(self, purpose: str) -> None:
+        """Raise the error for something that needs every row at hand."""
 
 
 @dataclass
@@ -57,6 +75,8 @@ class RegressionTask:
     engine: str = "auto"
     penalty: Any = None
     prior: Any = None
+    whole: Whole | None = None
+    """If given, `sample` is only an excerpt of these rows, with weights that add up to theirs."""
     _surface: Regression | None = field(default=None, init=False, repr=False)
 
     def surface(self) -> Regression:
@@ -70,7 +90,11 @@ class RegressionTask:
     def take(self, rows: Any) -> RegressionTask:
         """The same request on some of the rows, which may repeat."""
         predictors = tuple(predictor.take(rows) for predictor in self.predictors)
-        return replace(self, sample=self.sample.take(rows), predictors=predictors)
+        return replace(self, sample=self.sample.take(rows), predictors=predictors, whole=None)
+
+    def needs_rows(self, purpose: str) -> None:
+        if self.whole is not None:
+            self.whole.refuse(purpose)
 
     @property
     def row_weights(self) -> Floats:
@@ -84,6 +108,7 @@ class RegressionTask:
         """How the rows were observed. Whatever is made from it carries each row's position along."""
         from thetahat.likelihood.scheme import Scheme
 
+        self.needs_rows("Repeating the way that the rows were observed")
         known = self.sample.known | {POSITION: np.arange(len(self.sample), dtype=float)}
         return Scheme.of(self.family, replace(self.sample, known=known))
 
