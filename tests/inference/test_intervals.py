@@ -103,7 +103,7 @@ def test_a_limit_law_gives_an_infinite_limit(family, name):
 
 
 def test_a_mean_that_may_not_exist_has_no_upper_limit():
-    fit = th.fit(stats.genpareto.rvs(0.7, size=25, random_state=3), "gpd")
+    fit = th.fit(stats.genpareto.ppf((np.arange(25) + 0.5) / 25, 0.7), "gpd")
     assert fit.params["shape"] < 1 < fit.confint()["shape"][1]
     assert fit.mean().confint()[1] == np.inf
 

@@ -4,7 +4,7 @@ All the groups climb together. Those that end on a firm peak are finished togeth
 rest gets the same careful search as a single sample, so every group has the verdict of `estimate`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
@@ -35,7 +35,7 @@ _CHUNK_ROWS = 250_000
 # A batch is not kept waiting for its slowest members.
 _BATCH_STEPS = 25
 
-_REFUSALS = {DataError: Status.INVALID, NoMaximumError: Status.NO_MAXIMUM, ConvergenceError: Status.FAILED}
+REFUSALS = {DataError: Status.INVALID, NoMaximumError: Status.NO_MAXIMUM, ConvergenceError: Status.FAILED}
 
 
 class Batch:
@@ -53,7 +53,8 @@ class Batch:
         self.loglik = np.full(count, np.nan)
         self.n: Floats = np.zeros(count)
         self.status = np.full(count, Status.INVALID.value, f"U{max(map(len, Status))}")
-        self._messages: dict[int, str] = {}
+        self.messages = np.full(count, "", object)
+        """Empty for an invalid group, whose rows are looked through only if its message is asked for."""
 
     def __len__(self) -> int:
         return len(self.loglik)
@@ -68,19 +69,15 @@ class Batch:
         return estimate(self.task_of(index))
 
     def message(self, index: int) -> str:
-        if index not in self._messages:
-            if self.status[index] == Status.MAXIMUM and not np.isnan(self.cov[index]).any():
-                return FOUND
-            self.settle_alone(index)
-        return self._messages[index]
+        return str(self.messages[index] or message_of(self.result, index))
 
     def settle_alone(self, index: int) -> None:
         try:
             result = self.result(index)
         except Error as error:
-            self.status[index], self._messages[index] = _REFUSALS[type(error)], str(error)
+            self.status[index], self.messages[index] = REFUSALS[type(error)], str(error)
             return
-        self._messages[index] = result.message
+        self.messages[index] = result.message
         self.store(index, result.status, result.loglik, result.params, result.se, result.cov)
 
     def store(self, where: Any, status: Any, loglik: Any, params: Any, se: Any, cov: Any) -> None:
@@ -88,6 +85,13 @@ class Batch:
         for kept, given in ((self.params, params), (self.se, se)):
             for name, column in kept.items():
                 column[where] = given[name]
+
+
+def message_of(result_of: Callable[[int], Result], index: int) -> str:
+    try:
+        return result_of(index).message
+    except Error as error:
+        return str(error)
 
 
 def _subtask(task: Task, groups: Indices) -> Task:
@@ -151,6 +155,7 @@ def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
         {name: take(lane, settled) for name, lane in se.items()},
         np.transpose([np.broadcast_to(lane, places.shape) for lane in cov])[settled].reshape(-1, size, size),
     )
+    batch.messages[places[settled & ~on_edge & ~np.any(held, axis=0)]] = FOUND
     unsettled: Indices = places[~settled]
     return unsettled
 

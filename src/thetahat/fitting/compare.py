@@ -1,8 +1,10 @@
 """Fit many families to one sample, and rank them."""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,10 +14,16 @@ from thetahat.errors import DataError, Error, NoMaximumError, unknown_name
 from thetahat.estimate.single import estimate
 from thetahat.families.family import Family
 from thetahat.families.registry import as_family
+from thetahat.fitting import pictures
 from thetahat.fitting.request import task_for
 from thetahat.fitting.result import Fit
 from thetahat.inference import candidates
 from thetahat.progress import tracked
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from matplotlib.figure import Figure
 
 CRITERIA = {"aicc": "AICc", "aic": "AIC", "bic": "BIC"}
 KINDS = ("auto", "continuous", "discrete")
@@ -76,6 +84,14 @@ class Ranking:
         fits = [fit.to_dict() | {"difference": gap, "weight": weight} for fit, gap, weight in places]
         about = {"criterion": self.criterion, "kind": self.kind, "note": self.note, "best": self.names[0]}
         return about | {"fits": fits, "skipped": dict(self.skipped)}
+
+    def plot(self, *, ax: Any = None, label: str = "") -> Figure:
+        """Each family's criterion less the best one's, and the best few laws over the data. One `ax` gets the first."""
+        return pictures.plot_ranking(self, ax, label)
+
+    def report(self, path: str | Path, *, title: str = "", label: str = "", quantiles: Sequence[float] = ()) -> None:
+        """Write one self-contained HTML page, with the ranking and a report on the best fit."""
+        pictures.write_report(self, path, title=title, label=label, quantiles=quantiles)
 
     def _sheet(self) -> tuple[str, list[list[str]], list[str]]:
         label = CRITERIA[self.criterion]

@@ -1,22 +1,32 @@
 """Fit a family to many groups in one call."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from thetahat import inference
 from thetahat.data.censored import Censored
 from thetahat.data.columns import as_numbers
 from thetahat.data.keys import Keys, group_rows
 from thetahat.data.partitions.lazy import has_lazy
 from thetahat.engines.table import Floats
-from thetahat.errors import DataError
+from thetahat.errors import DataError, Error
 from thetahat.estimate.groups import Batch, estimate_groups
-from thetahat.estimate.single import estimate
 from thetahat.families.registry import as_family
+from thetahat.fitting import pictures
 from thetahat.fitting.request import task_for
 from thetahat.fitting.result import Fit
+from thetahat.progress import tracked
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from matplotlib.figure import Figure
 
 
 class Fits:
@@ -52,8 +62,25 @@ class Fits:
 
     def __getitem__(self, key: Any) -> Fit:
         """One group's fit. For a group that has none, this raises what `fit` would."""
-        task = self._batch.task_of(self._places[np.datetime64(key) if self.keys.dtype.kind == "M" else key])
-        return Fit(estimate(task), task)
+        return self._fit_at(self._places[np.datetime64(key) if self.keys.dtype.kind == "M" else key])
+
+    def _fit_at(self, index: int) -> Fit:
+        return Fit(self._batch.result(index), self._batch.task_of(index))
+
+    def confint(self, level: float = 0.95, method: str = "profile") -> dict[str, tuple[Floats, Floats]]:
+        """Each group's lower and upper limits, as `Fit.confint` gives them; NaN where that refuses.
+
+        Wald intervals take no time. The other methods work through the groups one by one.
+        """
+        inference.intervals.Request(level, method)
+        if method == "wald":
+            return inference.intervals.of_groups(self._batch, level)
+        limits = np.full((len(self.free), 2, len(self)), np.nan)
+        estimated = np.flatnonzero(~np.isnan(self.loglik)).tolist()
+        for index in tracked(estimated, len(estimated), "Finding intervals"):
+            with suppress(Error):
+                limits[:, :, index] = np.reshape(list(self._fit_at(index).confint(level, method).values()), (-1, 2))
+        return {name: (low, high) for name, (low, high) in zip(self.free, limits, strict=True)}
 
     def columns(self) -> dict[str, Any]:
         """The keys, then `n`, `status`, each parameter with its `_se`, `loglik` and `message`."""
@@ -78,6 +105,14 @@ class Fits:
         import polars as pl
 
         return pl.DataFrame(self.columns(), strict=False)
+
+    def plot(self, *names: str, ax: Any = None) -> Figure:
+        """Each group's estimates with their Wald intervals, or for many groups, a histogram of the estimates."""
+        return pictures.plot_groups(self, names, ax)
+
+    def report(self, path: str | Path, *, title: str = "", label: str = "") -> None:
+        """Write one self-contained HTML page, with each group's verdict and estimates."""
+        pictures.write_report(self, path, title=title, label=label)
 
     def __repr__(self) -> str:
         from thetahat.report.text import groups_summary

@@ -36,7 +36,8 @@ def first_order_bias(
     model: Model, point: Sequence[float], functions: Functions, scheme: Scheme | None = None
 ) -> Floats:
     _, information, mixed, cubic = moments(model, point, third=True, scheme=scheme)
-    assert mixed is not None and cubic is not None
+    assert mixed is not None
+    assert cubic is not None
     spread = np.linalg.inv(information)
     # Bartlett's identity gives E[l_rst] from the lower derivatives, which every family has.
     third = -(mixed + mixed.transpose(0, 2, 1) + mixed.transpose(2, 0, 1) + cubic)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import scipy
 
+from thetahat.engines.cluster import spread
 from thetahat.engines.table import Floats
-from thetahat.errors import ConvergenceError, DataError, Error, NoMaximumError, unknown_name
-from thetahat.estimate.groups import Batch, estimate_groups
+from thetahat.errors import ConvergenceError, DataError, Error, unknown_name
+from thetahat.estimate.groups import REFUSALS, Batch, estimate_groups, message_of
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.single import estimate
-from thetahat.estimate.wording import FOUND
 from thetahat.inference import simulate, targets
 from thetahat.inference.covariance import loose_inverse, row_scores
 from thetahat.inference.fitted import Fitted
@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 KINDS = ("parametric", "cases")
 _PURPOSE = "The bootstrap"
+# A batch has at most so many rows, to bound memory, and so many samples, to give a cluster work to share.
+_BATCH_ROWS, _BATCH_SAMPLES = 250_000, 500
+
+Outcome = TypeVar("Outcome")
 
 
 class Refits:
@@ -41,8 +45,8 @@ class Refits:
             {name: np.concatenate([part[key][name] for part in parts]) for name in parts[0][key]}
             for key in ("params", "se")
         )
-        self.cov, self.loglik, self.n, self.status = (
-            np.concatenate([part[key] for part in parts]) for key in ("cov", "loglik", "n", "status")
+        self.cov, self.loglik, self.n, self.status, self.messages = (
+            np.concatenate([part[key] for part in parts]) for key in ("cov", "loglik", "n", "status", "messages")
         )
 
     def __len__(self) -> int:
@@ -50,24 +54,45 @@ class Refits:
 
     def result(self, index: int) -> Result:
         task = self.task_of(index)
-        return estimate(task) if isinstance(task, Task) else task.estimate()  # type: ignore[no-any-return]
+        return estimate(task) if isinstance(task, Task) else task.estimate()
 
     def message(self, index: int) -> str:
-        if self.status[index] == Status.MAXIMUM and not np.isnan(self.cov[index]).any():
-            return FOUND
-        try:
-            return self.result(index).message
-        except Error as error:
-            return str(error)
+        return str(self.messages[index] or message_of(self.result, index))
 
 
-def batches(task: Task, sampler: simulate.Sampler, reps: int, seed: Any, description: str) -> Iterator[Batch]:
-    """The fits of a task's model to new samples. Each batch has its samples in `task.sample`."""
-    with Progress(reps, description) as progress:
-        for sample in sampler.batches(reps, simulate.generator(seed)):
-            batch = estimate_groups(replace(task, sample=sample))
-            yield batch
-            progress.advance(len(batch))
+class Replicates:
+    """New samples for a task, in batches. Each batch has its own seed, so it is the same wherever it is drawn."""
+
+    def __init__(self, task: Task, sampler: simulate.Sampler, reps: int, seed: Any) -> None:
+        self._task, self._sampler, self._reps = task, sampler, reps
+        self._seed = int(simulate.generator(seed).integers(2**63))
+        self._size = min(max(_BATCH_ROWS // sampler.width, 1), _BATCH_SAMPLES)
+        self._latest: tuple[int, Batch] | None = None
+
+    def _drawn(self, first: int) -> Task:
+        sample = self._sampler.draw(min(self._size, self._reps - first), np.random.default_rng([self._seed, first]))
+        return replace(self._task, sample=sample)
+
+    def map(self, function: Callable[[Batch], Outcome], description: str) -> list[Outcome]:
+        """A function of each batch's fits, on the user's Dask cluster if there is one."""
+
+        def outcome_of(first: int) -> Outcome:
+            with np.errstate(all="ignore"):
+                return function(estimate_groups(self._drawn(first)))
+
+        firsts, outcomes = range(0, self._reps, self._size), []
+        with Progress(self._reps, description, self._size) as progress:
+            for outcome in (spread if len(firsts) > 1 else map)(outcome_of, firsts):
+                outcomes.append(outcome)
+                progress.advance(min(self._size, self._reps - firsts[len(outcomes) - 1]))
+        return outcomes
+
+    @np.errstate(all="ignore")
+    def task_of(self, index: int) -> Task:
+        first = index - index % self._size
+        if self._latest is None or self._latest[0] != first:
+            self._latest = first, Batch(self._drawn(first))
+        return self._latest[1].task_of(index - first)
 
 
 def refits(fitted: Fitted, reps: int, kind: str, seed: Any) -> Any:
@@ -87,18 +112,12 @@ def refits(fitted: Fitted, reps: int, kind: str, seed: Any) -> Any:
         except DataError as error:
             raise DataError(f"{error} Resample the rows instead, with kind='cases'.") from None
         sampler = simulate.from_law(fitted.result, scheme)
-    last: list[Any] = [range(0), None]
+    replicates = Replicates(task, sampler, reps, seed)
+    return Refits(replicates.map(_arrays_of, "Refitting"), task, replicates.task_of)
 
-    def task_of(index: int) -> Task:
-        drawn, done = sampler.batches(reps, simulate.generator(seed)), 0
-        while index not in last[0]:
-            batch = Batch(replace(task, sample=next(drawn)))
-            last[:], done = (range(done, done + len(batch)), batch), done + len(batch)
-        return last[1].task_of(index - last[0].start)  # type: ignore[no-any-return]
 
-    kept = ("free", "params", "se", "cov", "loglik", "n", "status")
-    parts = [{key: getattr(batch, key) for key in kept} for batch in batches(task, sampler, reps, seed, "Refitting")]
-    return Refits(parts, task, task_of)
+def _arrays_of(batch: Batch) -> dict[str, Any]:
+    return {key: vars(batch)[key] for key in ("free", "params", "se", "cov", "loglik", "n", "status", "messages")}
 
 
 def _one_by_one(fitted: Fitted, reps: int, kind: str, seed: int) -> Refits:
@@ -116,10 +135,9 @@ def _one_by_one(fitted: Fitted, reps: int, kind: str, seed: int) -> Refits:
         try:
             result = replicate.estimate()
         except Error as error:
-            status = {NoMaximumError: Status.NO_MAXIMUM, DataError: Status.INVALID}.get(type(error), Status.FAILED)
-            result, blank = replace(original, status=status), np.nan
+            result, blank = replace(original, status=REFUSALS[type(error)], message=str(error)), np.nan
         part: dict[str, Any] = {"free": original.free, "status": [result.status.value], "n": [result.n]}
-        part |= {"cov": [result.cov * blank], "loglik": [result.loglik * blank]}
+        part |= {"cov": [result.cov * blank], "loglik": [result.loglik * blank], "messages": [result.message]}
         part |= {key: {k: [v * blank] for k, v in getattr(result, key).items()} for key in ("params", "se")}
         parts.append(part)
     return Refits(parts, task, task_of)
@@ -148,7 +166,7 @@ def _replicate_value(fitted: Fitted, quantity: Quantity, found: Refits, index: i
 
 def _values(fitted: Fitted, quantity: Quantity, found: Refits, usable: Any) -> Floats:
     """The quantity's entries, with a line for each usable refit."""
-    indices, family = np.flatnonzero(usable), fitted.result.family
+    indices, family = np.flatnonzero(usable).tolist(), fitted.result.family
     if not (isinstance(quantity, Feature) and family):
         return np.array([np.ravel(_replicate_value(fitted, quantity, found, i)) for i in indices], dtype=float)
     params = {name: column[usable, None] for name, column in found.params.items()}

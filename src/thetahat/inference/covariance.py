@@ -89,7 +89,7 @@ def _cluster_totals(fitted: Fitted, weighted: Floats, clusters: Any) -> Floats:
     codes = codes if given == len(weighted) else codes[origin]
     if (codes == codes[0]).all():
         raise DataError("A clustered covariance needs at least two clusters, and is sound only with dozens.")
-    return np.array([np.bincount(codes, column) for column in weighted.T]).T
+    return np.array([np.bincount(codes, column) for column in weighted.T], dtype=float).T
 
 
 @np.errstate(all="ignore")

@@ -1,5 +1,6 @@
 """A result together with the likelihood that it came from, which is rebuilt only when needed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -86,6 +87,8 @@ class Peak:
 class Fitted:
     def __init__(self, result: Result, task: Any) -> None:
         self.result, self.task = result, task
+        self.bounds: Mapping[str, Any] = getattr(task, "bounds", None) or {}
+        """The user's, which a loaded fit keeps without its task."""
         self.intervals: dict[Any, Any] = {}
         """Those already worked out, by request."""
 
@@ -161,5 +164,6 @@ def refuse_at_support_edge(result: Result, what: str) -> None:
     if names := support_edges(result):
         raise DataError(
             f"{what} would be wrong here: {names[0]} is an end of the support, estimated by the most extreme "
-            "value, so its error is one-sided and not normal. Profile intervals and likelihood-ratio tests allow for that."
+            "value, so its error is one-sided and not normal. "
+            "Profile intervals and likelihood-ratio tests allow for that."
         )

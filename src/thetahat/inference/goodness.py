@@ -1,6 +1,7 @@
 """Goodness of fit, with a p-value from refitting samples of the fitted law (Stute et al. 1993)."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from thetahat.estimate.groups import Batch
 from thetahat.estimate.result import Result, Status
 from thetahat.families.family import Family, Params
 from thetahat.inference import distances, simulate
-from thetahat.inference.bootstrap import batches
+from thetahat.inference.bootstrap import Replicates
 from thetahat.inference.fitted import Fitted
 from thetahat.inference.quantities import law_of
 from thetahat.inference.record import Test
@@ -21,7 +22,7 @@ from thetahat.likelihood.scheme import Scheme
 from thetahat.likelihood.windows import Window
 
 NAMES = {"ad": "Anderson-Darling", "ks": "Kolmogorov-Smirnov", "cvm": "Cramér-von Mises", "chi2": "Chi-square"}
-_DISTANCES = {"ad": distances.anderson_darling, "ks": distances.kolmogorov_smirnov, "cvm": distances.cramer_von_mises}
+DISTANCES = {"ad": distances.anderson_darling, "ks": distances.kolmogorov_smirnov, "cvm": distances.cramer_von_mises}
 _LEAST_EXPECTED = 5.0
 _MOST_CELLS = 100
 
@@ -85,7 +86,7 @@ def _measure(statistic: str, law: Result, scheme: Scheme) -> Measure:
         window = _window(family, params, sample)
         rows = _uniforms(family, window, sample)
         if statistic != "chi2":
-            return _DISTANCES[statistic](*rows)
+            return DISTANCES[statistic](*rows)
         found = distances.chi_square(*rows, window.share(cuts) if are_values else cuts)
         return np.where(np.isnan(rows[1]).any(1), np.nan, found)
 
@@ -118,6 +119,6 @@ def goodness_of_fit(fitted: Fitted, statistic: str, reps: int, seed: Any) -> Tes
     except DataError as error:
         raise DataError(f"A test of fit has to simulate the data. {error} Compare families with th.compare.") from None
     sampler, measure = simulate.from_law(result, scheme), _measure(statistic, law_of(result), scheme)
-    simulated = [_of_batch(measure, batch) for batch in batches(task, sampler, reps, seed, "Testing the fit")]
+    simulated = Replicates(task, sampler, reps, seed).map(partial(_of_batch, measure), "Testing the fit")
     observed = _of_result(measure, result, scheme.sample)
     return by_simulation(f"{NAMES[statistic]} test of fit", observed, None, np.concatenate(simulated))

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,9 +13,10 @@ import numpy as np
 from thetahat import inference
 from thetahat.engines.table import Floats
 from thetahat.errors import Error, unknown_name
-from thetahat.estimate.result import Result, Status
+from thetahat.estimate.groups import Batch
+from thetahat.estimate.result import Status
 from thetahat.families.domains import Interval
-from thetahat.inference.entries import entry, locate
+from thetahat.inference.entries import entry
 from thetahat.inference.fitted import Fitted, refuse_at_support_edge, support_edges
 from thetahat.inference.links import checked_level, wald_limits
 from thetahat.inference.quantities import Quantity
@@ -44,29 +45,30 @@ class Request:
             raise unknown_name("method", self.method, METHODS)
 
 
-def _domain(result: Result, task: Any, name: str) -> tuple[float, float]:
-    """The range of a parameter, as far as it is known."""
-    parameter = locate(result.params, name)[0]
-    declared = getattr(result.family, "parameters", ())
-    domain = next((p.domain for p in declared if p.name == parameter), None)
-    domain = domain or (getattr(task, "bounds", None) or {}).get(parameter)
-    return (float(domain.low), float(domain.high)) if isinstance(domain, Interval) else (-math.inf, math.inf)
+def _wald(family: Any, bounds: Mapping[str, Any], name: str, value: Any, se: Any, level: float) -> Floats:
+    """Symmetric on a scale that suits the parameter's domain, and cut to the user's bounds."""
+    parameter = name.partition("[")[0]
+    bound = bounds.get(parameter)
+    domain = next((p.domain for p in getattr(family, "parameters", ()) if p.name == parameter), None) or bound
+    ends = (float(domain.low), float(domain.high)) if isinstance(domain, Interval) else (-math.inf, math.inf)
+    limits = np.array(wald_limits(value, se, *ends, level))
+    return np.clip(limits, bound.low, bound.high) if isinstance(bound, Interval) else limits
 
 
-def _wald(fitted: Fitted, name: str, level: float) -> tuple[float, float]:
-    result = fitted.result
-    limits = wald_limits(entry(result.params, name), entry(result.se, name), *_domain(result, fitted.task, name), level)
-    bound = (getattr(fitted.task, "bounds", None) or {}).get(name)
-    low, high = np.clip(limits, bound.low, bound.high) if isinstance(bound, Interval) else limits
-    return float(low), float(high)
+def of_groups(batch: Batch, level: float) -> dict[str, tuple[Floats, Floats]]:
+    """Wald intervals for every group of a batch."""
+    family = batch.task.family
+    limits = (_wald(family, batch.task.bounds, name, batch.params[name], batch.se[name], level) for name in batch.free)
+    return {name: (low, high) for name, (low, high) in zip(batch.free, limits, strict=True)}
 
 
 def of_parameters(fitted: Fitted, request: Request) -> Intervals:
     result = fitted.result
     if request.method == "wald":
         refuse_at_support_edge(result, "A Wald interval")
-        return {name: _wald(fitted, name, request.level) for name in result.free}
-    if request.method == "profile":
+        numbers = ((name, entry(result.params, name), entry(result.se, name)) for name in result.free)
+        limits = np.reshape([_wald(result.family, fitted.bounds, *each, request.level) for each in numbers], (-1, 2)).T
+    elif request.method == "profile":
         peak = fitted.peak("A profile interval")
         if request.level not in fitted.intervals:
             fitted.intervals[request.level] = inference.profile.of_parameters(peak, result.free, request.level)
@@ -111,9 +113,9 @@ class _Hurried:
         return _Hurried(self._objective.subset(chosen), self._deadline)
 
 
-def for_summary(fitted: Fitted) -> tuple[Intervals | None, str | None]:
-    """95% intervals that are quick to get, and the name of their method."""
-    result, request = fitted.result, Request()
+def for_summary(fitted: Fitted, level: float = 0.95) -> tuple[Intervals | None, str | None]:
+    """Intervals that are quick to get, and the name of their method."""
+    result, request = fitted.result, Request(level)
     rows = len(fitted.task.sample) if isinstance(fitted.task, Task) else result.n or 1
     affordable = result.size <= _MOST_SUMMARY_SIZE and rows * result.size <= _MOST_SUMMARY_WORK
     if result.status is not Status.APPROXIMATE and (affordable or support_edges(result)):
@@ -126,5 +128,5 @@ def for_summary(fitted: Fitted) -> tuple[Intervals | None, str | None]:
                 fitted.intervals[request.level] = inference.profile.of_parameters(hurried, result.free, request.level)
             return of_parameters(fitted, request), "profile"
     with suppress(Error):
-        return of_parameters(fitted, Request(method="wald")), "wald"
+        return of_parameters(fitted, Request(level, "wald")), "wald"
     return None, None

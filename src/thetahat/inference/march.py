@@ -66,7 +66,7 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
             continue
         level = level + 1 if found.value > inner.value - 1e-6 * drop else 0
         # The next step is twice as long in the coordinates, however the function stretches them.
-        stride = abs(slicer.gradient(found.point) @ (found.point - inner.point))
+        stride = float(abs(slicer.gradient(found.point) @ (found.point - inner.point)))
         stride = min(stride, 10 * advance) if stride > 0 else advance
         gone = (
             np.log1p(abs(found.point) / (1 + abs(start))).max(),

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError, DataError, Error
-from thetahat.estimate.groups import estimate_groups
+from thetahat.estimate.groups import Batch, estimate_groups
 from thetahat.estimate.result import Status
 from thetahat.estimate.single import estimate
 from thetahat.inference import simulate
-from thetahat.inference.bootstrap import batches
+from thetahat.inference.bootstrap import Replicates
 from thetahat.inference.fitted import Fitted, support_edges
 from thetahat.inference.quantities import law_of
 from thetahat.inference.record import Test
@@ -30,11 +31,10 @@ def _rows_of(task: Any) -> list[Any] | None:
     """The columns of a fit's data, if it has any that can be seen."""
     if sample := getattr(task, "sample", None):
         columns = [sample.lower, sample.upper, sample.weights, *sample.window]
-        columns = [
+        return [
             np.broadcast_to(d if c is None else c, len(sample))
             for c, d in zip(columns, (0, 0, 1.0, -np.inf, np.inf), strict=True)
         ]
-        return columns
     return [task.rows, task.weights] if hasattr(task, "rows") and hasattr(task, "weights") else None
 
 
@@ -43,9 +43,8 @@ def _same_rows(first: list[Any], second: list[Any]) -> bool:
         return False
     if all(np.array_equal(a, b) for a, b in zip(first, second, strict=True)):
         return True
-    return len(first) > 2 and np.array_equal(
-        *(np.array(columns)[:, np.lexsort(columns)] for columns in (first, second))
-    )
+    one, other = (np.array(columns)[:, np.lexsort(columns)] for columns in (first, second))
+    return len(first) > 2 and np.array_equal(one, other)
 
 
 def _check_comparable(small: Fitted, large: Fitted) -> None:
@@ -54,10 +53,8 @@ def _check_comparable(small: Fitted, large: Fitted) -> None:
         if fitted.is_penalised or fitted.result.status is Status.APPROXIMATE:
             raise DataError("A likelihood-ratio test needs two exact maxima of plain likelihoods, without penalties.")
     rows = _rows_of(small.task), _rows_of(large.task)
-    counts = small.result.n, large.result.n
-    if (rows[0] and rows[1] and not _same_rows(rows[0], rows[1])) or (
-        None not in counts and not np.isclose(*counts, rtol=1e-12)
-    ):  # type: ignore[call-overload]
+    counts_differ = small.result.n and large.result.n and not np.isclose(small.result.n, large.result.n, rtol=1e-12)
+    if counts_differ or (rows[0] and rows[1] and not _same_rows(rows[0], rows[1])):
         raise DataError("The two fits are to different data, so their likelihoods cannot be compared.")
     families = small.result.family, large.result.family
     if families[0] and families[1] and families[0].discrete != families[1].discrete:
@@ -129,13 +126,15 @@ def _edges_of_law(small: Fitted, large: Fitted) -> int | None:
 def by_bootstrap(small: Fitted, large: Fitted, df: int, reps: int, seed: Any) -> Test:
     small_task, large_task = (fitted.family_task("A test of this irregular null") for fitted in (small, large))
     sampler = simulate.from_law(small.result, simulate.scheme_of(large_task if large_task.sample.known else small_task))
-    gains = []
-    for batch in batches(large_task, sampler, reps, seed, "Simulating the null"):
+
+    def gains_of(batch: Batch) -> Floats:
         sample = batch.task.sample
         known = {name: sample.known[name] for name in small_task.sample.known}
         base = estimate_groups(replace(small_task, sample=replace(sample, known=known))).loglik
         # With no peak of its own, the large model does no better than the small one that it contains.
-        gains.append(np.where(batch.status == Status.NO_MAXIMUM, 0 * base, np.maximum(batch.loglik - base, 0.0)))
+        return np.where(batch.status == Status.NO_MAXIMUM, 0 * base, np.maximum(batch.loglik - base, 0.0))
+
+    gains = Replicates(large_task, sampler, reps, seed).map(gains_of, "Simulating the null")
     return by_simulation(NAME, max(2 * (large.result.loglik - small.result.loglik), 0.0), df, 2 * np.concatenate(gains))
 
 

@@ -77,7 +77,7 @@ def _coordinate_jets(uses: Any) -> contour.Jets:
 def _marched(aims: Targets, index: int, uses: Any, level: float, monotone: bool) -> tuple[float, float]:
     peak, surface, which = aims.peak, aims.peak.surface, np.array([index])
     edges = support_edges(peak.result)
-    used = np.flatnonzero(uses)
+    used: list[int] = np.flatnonzero(uses).tolist()
     # An error of order 1/n matters only when no regular parameter adds one of order 1/sqrt(n).
     drop = drop_for(level, bool(len(used)) and all(surface.coordinates[i].name in edges for i in used))
     others = (np.array(surface.point(params), dtype=float) for params in peak.result.maximizers)

@@ -33,8 +33,8 @@ def _checked_null(fitted: Fitted, null: Any) -> dict[str, float]:
     values = {}
     for name, given in null.items():
         numbers = as_numbers(given, f"{name} in the test")
-        for index, value in np.ndenumerate(numbers):
-            values[name + (f"[{','.join(map(str, index))}]" if index else "")] = float(value)
+        for index, number in np.ndenumerate(numbers):
+            values[name + (f"[{','.join(map(str, index))}]" if index else "")] = float(number)
     for name, value in values.items():
         if name not in result.free:
             raise unknown_name("estimated parameter", name, result.free)
@@ -43,7 +43,7 @@ def _checked_null(fitted: Fitted, null: Any) -> dict[str, float]:
     family = result.family
     if family and not family.multivariate and set(values) <= set(family.names):
         checked_values(family, values, "null")
-    for name, bound in (getattr(fitted.task, "bounds", None) or {}).items():
+    for name, bound in fitted.bounds.items():
         if name in values and hasattr(bound, "holds") and not bound.low <= values[name] <= bound.high:
             raise DataError(f"{name} = {values[name]:g} lies outside its bounds {bound}.")
     return values
@@ -52,7 +52,7 @@ def _checked_null(fitted: Fitted, null: Any) -> dict[str, float]:
 def _edges_among(fitted: Fitted, null: Mapping[str, float]) -> list[str]:
     """The parameters that the null puts on an edge of their range."""
     declared = {p.name: p.domain for p in getattr(fitted.result.family, "parameters", ())}
-    ranges = declared, getattr(fitted.task, "bounds", None) or {}
+    ranges = declared, fitted.bounds
     return [
         name
         for name, value in null.items()
@@ -82,7 +82,7 @@ def _best_on_surface(peak: Peak, null: Mapping[str, float]) -> Slice:
     if uses.any(0).sum() > len(null):
         return best_meeting(aims, np.array(list(null.values())), profile.summit(peak))
     point = peak.surface.point(with_entries(peak.surface.params(peak.point.tolist()), null, peak.result.free))
-    ascent = best_holding(peak, peak.point, {int(i): float(point[i]) for i in np.flatnonzero(uses.any(0))})
+    ascent = best_holding(peak, peak.point, {i: float(point[i]) for i in np.flatnonzero(uses.any(0)).tolist()})
     return Slice(np.array(ascent.point, dtype=float), math.nan, float(ascent.value), 0.0, True)
 
 

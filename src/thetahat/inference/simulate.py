@@ -1,6 +1,5 @@
 """New samples, in batches of bounded size: drawn from a law as the data were observed, or from the rows."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +19,6 @@ from thetahat.likelihood.windows import Window
 
 MOST_REPS = 10_000_000
 MOST_ROWS = 100_000_000
-_BATCH_ROWS = 500_000
 
 
 def checked_reps(reps: Any) -> int:
@@ -51,13 +49,6 @@ class Sampler:
     def draw(self, count: int, rng: np.random.Generator) -> Sample:
         """`count` samples, as groups."""
         raise NotImplementedError
-
-    def batches(self, reps: int, rng: np.random.Generator) -> Iterator[Sample]:
-        size = max(_BATCH_ROWS // self.width, 1)
-        for done in range(0, reps, size):
-            with np.errstate(all="ignore"):
-                batch = self.draw(min(size, reps - done), rng)
-            yield batch
 
     def _offsets(self, count: int) -> Indices:
         return np.arange(count + 1) * self.width

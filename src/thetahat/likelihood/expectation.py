@@ -52,7 +52,8 @@ def _designs(scheme: Scheme) -> Designs:
     weights = scheme.weights if scheme.by_row else np.array([scheme.weights.sum()])
     sides = scheme.left, scheme.right
     if scheme.by_row and all(side.certain.all() for side in sides):
-        return Designs(np.arange(len(weights)), *(side.times[side.first] for side in sides), weights)  # type: ignore[call-arg]
+        left, right = (side.times[side.first] for side in sides)
+        return Designs(np.arange(len(weights)), left, right, weights)
     _require_room(len(weights) * len(scheme.left.times) * len(scheme.right.times))
     left, right = (side.chances(scheme.by_row) for side in sides)
     chances = left[:, :, None] * right[:, None, :]
@@ -216,13 +217,14 @@ def moments(
 
     def total(sample: Sample) -> tuple[Any, Any]:
         scores, hessians = row_jets(model, point, sample)
-        assert sample.weights is not None
+        weights = sample.weights
+        assert weights is not None
         # So far out that a formula overflows, a row weighs nothing.
-        lost = ~np.isfinite(scores.sum(0) + hessians.sum((0, 1))) & (sample.weights < 1e-14 * model.rows)
+        lost = ~np.isfinite(scores.sum(0) + hessians.sum((0, 1))) & (weights < 1e-14 * model.rows)
         scores, hessians = np.where(lost, 0.0, scores), np.where(lost, 0.0, hessians)
 
         def sums(s: Floats, h: Floats) -> Floats:
-            weighted = s * sample.weights
+            weighted = s * weights
             found = [weighted.sum(1), s @ weighted.T]
             if third:
                 found += [h @ weighted.T, (s[:, None] * s) @ weighted.T]
