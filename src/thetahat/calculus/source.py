@@ -126,6 +126,8 @@ class FloatWriter(Writer):
     """
 
     def spell(self, f: Expr, args: list[str]) -> str:
+        if f.op in (graph.AND, graph.OR):
+            return f"({args[0]} {f.op.name} {args[1]})"
         text = super().spell(f, args)
         return f"float({text})" if f.op is ITEM or isinstance(f.op, LibraryOp) else text
 

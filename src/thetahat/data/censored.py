@@ -1,10 +1,11 @@
 """Values that are known only to lie in an interval."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from thetahat.data.columns import as_column, as_number_or_column, as_numbers
+from thetahat.data.partitions.lazy import deferred, has_lazy
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 
@@ -24,6 +25,10 @@ class Censored:
     counts: Floats | None = None
     """How many values each row stands for, if it came from `binned`."""
 
+    def __new__(cls, lower: Any = None, upper: Any = None) -> Self:
+        # Columns that are not in memory are censored later, a partition at a time.
+        return cast(Self, deferred(cls, lower, upper)) if has_lazy(lower, upper) else super().__new__(cls)
+
     def __init__(self, lower: Any, upper: Any) -> None:
         low, high = as_numbers(lower, "the lower ends"), as_numbers(upper, "the upper ends")
         if low.ndim and high.ndim and len(low) != len(high):
@@ -34,18 +39,22 @@ class Censored:
     @classmethod
     def right(cls, x: Any, *, event: Any = None, censored: Any = None) -> Self:
         """Times to an event. Where `event` is 0, or `censored` is 1, the event comes after `x`."""
+        if has_lazy(x, event, censored):
+            return cast(Self, deferred(cls.right, x, event=event, censored=censored))
         values, exact = _flagged(x, "event", event, censored)
         return cls._of(values, np.where(exact, values, np.inf))
 
     @classmethod
     def left(cls, x: Any, *, detected: Any = None, censored: Any = None) -> Self:
         """Measurements. Where `detected` is 0, or `censored` is 1, the value is at most `x`."""
+        if has_lazy(x, detected, censored):
+            return cast(Self, deferred(cls.left, x, detected=detected, censored=censored))
         values, exact = _flagged(x, "detected", detected, censored)
         return cls._of(np.where(exact, values, -np.inf), values)
 
     @classmethod
     def _of(cls, lower: Floats, upper: Floats) -> Self:
-        data = cls.__new__(cls)
+        data = object.__new__(cls)
         data.lower, data.upper = lower, upper
         return data
 

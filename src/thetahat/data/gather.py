@@ -1,5 +1,6 @@
 """From a user's arguments to a `Sample`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,9 @@ _MOST_COPIED = 200_000
 
 def gather(data: Any, weights: Any = None, truncation: Any = None, known: Mapping[str, Any] = {}) -> Sample:
     """The arguments as columns of one length. Their entries are not yet checked."""
+    if type(data) is np.ndarray and weights is truncation is None and not known:
+        values = _own(as_column(data, "the data"))
+        return Sample(values, values)
     if type(data).__name__ == "CensoredData":
         if any(np.ndim(extra) for extra in (weights, *(truncation or ()), *known.values())):
             raise DataError(
@@ -69,7 +73,11 @@ def without_unused_rows(sample: Sample, missing: str) -> Sample:
 
 def checked(sample: Sample, missing: str = "raise") -> Sample:
     """A single sample that is fit for use, or a `DataError`."""
-    given = len(sample)
+    given = len(sample.lower)
+    if given and sample.is_plain and missing == "raise":
+        least, greatest = sample.extent
+        if -math.inf < least and greatest < math.inf:
+            return sample
     if sample.weights is not None or missing != "raise":
         sample = without_unused_rows(sample, missing)
         refuse_any(sample, weight_faults(sample))

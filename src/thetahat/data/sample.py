@@ -49,6 +49,12 @@ class Sample:
         return self.is_exact and not self.is_truncated
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is one column of values and nothing else."""
+        low, high = self.window
+        return self.lower is self.upper and self.weights is low is high is None and not self.known
+
+    @property
     def extent(self) -> tuple[Lane, Lane]:
         """The smallest upper end and the largest lower end, which any support must reach.
 

@@ -1,5 +1,6 @@
 """From one start to one finding: the climb that suits the surface, and the checks on where it ends."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.probe import has_run_far, probe
 from thetahat.estimate.slices import climb_holding, climb_within, moved
 from thetahat.estimate.whole import climb_whole
+from thetahat.likelihood.coordinates import Coordinate
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
 
@@ -18,24 +20,32 @@ _OVERFLOWING = 340
 
 
 def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
-    """Whether a climb has ended on a peak that needs no second look.
+    """Whether a climb has ended on a peak that needs no second look."""
+    sides = zip(ascent.point, surface.low, surface.high, ascent.jet[1:], strict=False)
+    pressed = {i: ((x <= a) | (x >= b)) & (abs(slope) > 1e-9) for i, (x, a, b, slope) in enumerate(sides)}
+    return is_firm_inside(surface.coordinates, surface.rows, ascent, pressed, pinned)
+
+
+def is_firm_inside(
+    coordinates: Sequence[Coordinate], rows: Lane, ascent: Ascent, pressed: Mapping[int, Lane] = {}, pinned: Any = ()
+) -> Lane:
+    """The same, given which coordinates are pressed against an edge.
 
     Just beside a ridge the Hessian is definite, by about as much as the slope that is left. On a
     plateau it is nearly zero. When a spread has collapsed to the last digit, a peak is narrower
     than the floats are spaced.
     """
-    firmness, jet, rows = ascent.firmness, ascent.jet, surface.rows
-    firm, size = (ascent.stop == 0) & (firmness > 1e-5), len(surface.coordinates)
+    firmness, jet, size = ascent.firmness, ascent.jet, len(coordinates)
+    firm = (ascent.stop == 0) & (firmness > 1e-5)
     for i, x in enumerate(ascent.point):
         if i in pinned:
             continue
-        slope, curvature = abs(jet[1 + i]), -jet[1 + size + i * (size + 1)]
-        logarithmic = surface.coordinates[i].logarithmic
+        slope, curvature = jet[1 + i], -jet[1 + size + i * (size + 1)]
+        logarithmic = coordinates[i].logarithmic
         square = 1.0 if logarithmic else x * x
         sound = (curvature * (1 + square) > 1e-6 * rows / (1 + rows)) & (curvature * square < 1e29)
         sound = sound & (1e4 * slope * slope <= 1.01 * firmness * firmness * curvature * rows)
-        pressed = ((x <= surface.low[i]) | (x >= surface.high[i])) & (slope > 1e-9)
-        firm = firm & (sound | pressed) & (abs(x) < _OVERFLOWING if logarithmic else True)
+        firm = firm & (sound | pressed.get(i, False)) & (abs(x) < _OVERFLOWING if logarithmic else True)
     return firm
 
 

@@ -7,8 +7,6 @@ once for each family. Whatever does not end plainly is handed back to the genera
 
 import math
 from functools import lru_cache
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from thetahat.calculus.lanes import Formula
 from thetahat.data.sample import Sample
 from thetahat.engines import Table
 from thetahat.engines.choice import runners_of
-from thetahat.estimate.ascend import is_firm
+from thetahat.estimate.ascend import is_firm_inside
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.wording import FOUND
 from thetahat.families.family import Family
@@ -50,18 +48,16 @@ class Express:
         point, frame = chart.to_point.expand(*chart.values, *chart.inputs), chart.frame.expand(*chart.inputs)
         opening = [*point, *frame, *program.settle.expand(*chart.inputs)]
         self._open = Formula([*chart.values, *chart.inputs], opening).single
-        self._close = self._closing(chart, frame).single
+        self._close = self._closing(chart).single
 
-    def _closing(self, chart: Chart, frame: list[graph.Expr]) -> Formula:
+    def _closing(self, chart: Chart) -> Formula:
         """From a sprint's results to whether it is a plain peak, the values there, and the report."""
         point, size = chart.variables, len(chart.variables)
         value, moved, firmness, rows = map(graph.variable, ("value", "moved", "firmness", "rows"))
         jet = [graph.variable(f"jet{i}") for i in range(1 + size + size * size)]
-        low, high = frame[:size], frame[size:]
-        surface: Any = SimpleNamespace(coordinates=chart.coordinates, low=low, high=high, rows=rows)
-        plain = is_firm(surface, Ascent(point, value, jet, 0, firmness, moved)) & (abs(value) < np.inf)
-        for x, a, b in zip(point, low, high, strict=True):
-            plain &= (a < x) & (x < b)
+        plain = (abs(value) < np.inf) & is_firm_inside(
+            chart.coordinates, rows, Ascent(point, value, jet, 0, firmness, moved)
+        )
         if chart.solved.has_aliases:
             plain &= moved < 1
         reached = chart.to_values.expand(*point, *chart.inputs)
@@ -131,7 +127,8 @@ class Express:
 def _express_for(family: Family) -> Express | None:
     """The short way for a family with nothing fixed, unless its maximum is seldom a plain one."""
     chart = chart_for(family, (), (), (), (), False)
-    special = chart.solved.kinks or chart.known or any(limit.rival is True for limit in family.limits)
+    on_edge = chart.moves and chart.solved.closed_form
+    special = on_edge or chart.solved.kinks or chart.known or any(limit.rival is True for limit in family.limits)
     if special or not 0 < len(chart.moving) <= 4 or any(c.domain.whole for c in chart.coordinates):
         return None
     return Express(family, chart)
@@ -139,11 +136,9 @@ def _express_for(family: Family) -> Express | None:
 
 def express(task: Task) -> Result | None:
     sample = task.sample
-    if sample.lower is not sample.upper or sample.weights is not None or sample.known or sample.is_truncated:
+    if type(sample) is not Sample or not sample.is_plain or len(sample.lower) >= LEAST_THINNED:
         return None
-    if type(sample) is not Sample or task.fixed or task.bounds or task.start or not task.is_plain:
-        return None
-    if len(sample.lower) >= LEAST_THINNED:
+    if task.fixed or task.bounds or task.start or not task.is_plain:
         return None
     family = task.family
     way = _express_for(family.suited_to(sample.extent[1]) if family.discrete else family)

@@ -87,6 +87,11 @@ class Family:
         return tuple(parameter.name for parameter in self.parameters)
 
     @cached_property
+    def constants(self) -> tuple[str, ...]:
+        """The parameters that the user must give, such as a number of trials."""
+        return tuple(parameter.name for parameter in self.parameters if parameter.known)
+
+    @cached_property
     def shifts(self) -> bool:
         """Whether adding a constant to the data leaves them in the family."""
         return any(parameter.units is Units.LOCATION for parameter in self.parameters)

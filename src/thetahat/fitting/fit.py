@@ -45,7 +45,7 @@ def fit(
         penalty: `Ridge(strength)`, `Firth()`, or a function of the parameters, which is subtracted.
         prior: A `scipy.stats` distribution for any parameter, to get the MAP estimate.
         method: "auto", "nelder-mead", a `GradientAscent` or a `Grid`.
-        engine: "auto", "numpy" or "numba".
+        engine: "auto", "numpy", "numba" or "cuda".
         missing: "raise" to refuse rows with a NaN, or "drop" to leave them out.
         seed: For any random restarts.
 

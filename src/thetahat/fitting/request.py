@@ -28,15 +28,15 @@ def task_for(
     """The task, whose rows are not yet checked."""
     if engine not in ENGINES:
         raise unknown_name("engine", engine, ENGINES)
-    if hasattr(family, "current"):
-        family = family.current()
+    family = family.current()
     given = {} if fixed is None else checked_values(family, fixed, "fixed")
     if family.assumed:
         given = {name: value for name, value in family.assumed.items() if name not in (bounds or ())} | given
-    require_known(family, given)
-    by_row = {name: value for name, value in given.items() if type(value) is not float}
-    task = Task(family, gather(data, weights, truncation, by_row), engine=engine)
-    task.fixed = {name: value for name, value in given.items() if name not in by_row}
+    if family.constants:
+        require_known(family, given)
+    by_row = given and {name: value for name, value in given.items() if type(value) is not float}
+    shared = given and {name: value for name, value in given.items() if name not in by_row}
+    task = Task(family, gather(data, weights, truncation, by_row), shared, {}, {}, engine, None, {}, "auto", seed)
     if bounds is not None:
         task.bounds = checked_bounds(family, bounds, given)
     if start is not None:
@@ -47,7 +47,6 @@ def task_for(
             raise DataError("start= takes one number for each parameter.")
     if penalty is not None or prior is not None or method != "auto":
         _add_options(task, penalty, prior, method)
-    task.seed = seed
     return task
 
 

@@ -136,9 +136,10 @@ class Model(Surface):
             params = {name: params[name] for name in self.task.family.names}
         return params, dict(zip(self.free, numbers[count:], strict=False)), numbers[2 * count :]
 
-    def _edges(self) -> Iterator[tuple[int, int, Edge, Lane]]:
+    @cached_property
+    def _edges(self) -> list[tuple[int, int, Edge, Lane]]:
         """Each thing that may end a side of the box: the coordinate, the side, it, and whether it does."""
-        numbers = iter(self._run(self.chart.edges))
+        numbers, edges = iter(self._run(self.chart.edges)), []
         for index, (coordinate, sides) in enumerate(zip(self.coordinates, self.chart.limiters, strict=True)):
             for side, limiters in enumerate(sides):
                 for source, closed, *_ in limiters:
@@ -146,15 +147,16 @@ class Model(Surface):
                         bound = self.task.bounds[coordinate.name]
                         closed = bound.whole or (bound.has_high if side == coordinate.rising else bound.has_low)
                     edge = Edge(source, closed, next(numbers))
-                    yield index, side, edge, next(numbers) == (self.low, self.high)[side][index]
+                    edges.append((index, side, edge, next(numbers) == (self.low, self.high)[side][index]))
+        return edges
 
     def edge(self, index: int, side: int) -> Edge:
-        found = [edge for i, s, edge, binds in self._edges() if (i, s) == (index, side) and binds]
+        found = [edge for i, s, edge, binds in self._edges if binds and i == index and s == side]
         return min(found, key=lambda edge: edge.closed)
 
     def is_on_open_edge(self, point: Point) -> Lane:
         found = False
-        for index, side, edge, binds in self._edges():
+        for index, side, edge, binds in self._edges:
             if not edge.closed:
                 found = found | (binds & (point[index] == (self.low, self.high)[side][index]))
         return found

@@ -32,8 +32,7 @@ class Task:
     @property
     def is_plain(self) -> bool:
         """Whether the bare likelihood is to be maximised by the usual search."""
-        is_rough = getattr(self.family, "rough", False)
-        return self.penalty is None and not self.prior and self.method == "auto" and not is_rough
+        return self.penalty is None and not self.prior and self.method == "auto" and not self.family.rough
 
     def surface(self) -> Surface:
         """Every kind of request has this method, which is how inference gets back to the likelihood."""
@@ -105,7 +104,7 @@ def checked_bounds(family: Family, given: Any, fixed: Mapping[str, Any]) -> dict
 
 
 def require_known(family: Family, fixed: Mapping[str, Any]) -> None:
-    free = [parameter for parameter in family.parameters if parameter.name not in fixed]
-    for parameter in free:
-        if parameter.known and len(free) > 1:
-            raise DataError(f"{family.name} needs to know {parameter.name}: pass fixed={{{parameter.name!r}: ...}}.")
+    free = [name for name in family.names if name not in fixed]
+    for name in family.constants:
+        if name in free and len(free) > 1:
+            raise DataError(f"{family.name} needs to know {name}: pass fixed={{{name!r}: ...}}.")

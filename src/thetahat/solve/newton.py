@@ -11,7 +11,7 @@ import numpy as np
 
 from thetahat.calculus.lanes import Lane, every, negate, smaller, some, take, where
 from thetahat.engines.table import Indices
-from thetahat.solve.step import MOST_UNROLLED, planner
+from thetahat.solve.step import MOST_UNROLLED, has_converged, has_moved, planner
 from thetahat.solve.trust import trust_step
 
 Point = Sequence[Lane]
@@ -92,8 +92,7 @@ def climb(
             planned = _replan(usable, planned, radius, point, low, high, metric, jet)
         decrement, firmness, predicted, length, drift, *trial = planned
 
-        # The decrement is the gain still on offer. A runaway offers ever less too, but its steps stay long.
-        converged = (firmness > 0) & (decrement < 1e-14 * rows + grain) & (drift < 1e-5)
+        converged = (firmness > 0) & has_converged(decrement, drift, rows, grain)
         done = converged | (idle >= 5) | impossible | (steps == max_steps)
         if done is not False and some(done):
             spent = decrement < 1e-6 * smaller(rows, 1.0) + grain
@@ -104,7 +103,7 @@ def climb(
                 jet,
                 where(impossible, 4, where(converged, 0, unsure)),
                 firmness,
-                (steps > 0) | (decrement > 1e-26 * rows),
+                has_moved(steps, decrement, rows),
             )
             if not ledger:
                 return ascent

@@ -1,12 +1,12 @@
 """Newton's method for the usual case: one problem, a good start, and nothing in the way."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from thetahat.solve.step import planner
+from thetahat.solve.step import free_planner, has_converged, has_moved
 
 _MOST_STEPS = 12
-_INFINITY = float("inf")
 
 
 def sprint(
@@ -18,16 +18,13 @@ def sprint(
     the value, whether the point moved, the firmness, the point and the jet; or None at the first
     sign of trouble, which is left to `climb`.
     """
-    size = len(start)
-    plan, metric, point, least = planner(size).single, (0.0,) * size, start, -_INFINITY
+    plan, point, least = free_planner(len(start)).single, start, -math.inf
     for steps in range(_MOST_STEPS):
         jet = evaluate(*point, *given)
-        planned = plan(_INFINITY, *point, *box, *metric, *jet)
-        usable, decrement, firmness, predicted, _, drift = planned[size : size + 6]
+        usable, decrement, firmness, drift, *point = plan(*point, *box, *jet)
         if not (usable and jet[0] > least):
             return None
-        point = planned[size + 6 :]
-        if decrement < 1e-14 * rows and drift < 1e-5:
-            return (jet[0] + predicted, steps > 0 or decrement > 1e-26 * rows, firmness, *point, *jet)
-        least = jet[0] + 0.25 * predicted - 1e-13 * abs(jet[0])
+        if has_converged(decrement, drift, rows):
+            return (jet[0] + decrement / 2, has_moved(steps, decrement, rows), firmness, *point, *jet)
+        least = jet[0] + decrement / 8 - 1e-13 * abs(jet[0])
     return None

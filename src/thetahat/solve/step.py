@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.calculus.graph import Value, where
+from thetahat.calculus.graph import ZERO, Value, where
 from thetahat.calculus.lanes import Formula
 
 # Past this dimension LAPACK factorises faster than unrolled code can be generated.
@@ -66,6 +66,21 @@ def _solve(lower: Matrix, inverse_pivots: Vector, right: Vector) -> list[Value]:
     return solution
 
 
+def _drift(point: Vector, step: Vector) -> Value:
+    """Above 1, a coordinate more than doubles or a logarithm changes by over 3: too far on a quadratic's word."""
+    return reduce(_larger, [abs(s) / _larger(abs(x), 3.0) for x, s in zip(point, step, strict=True)])
+
+
+def has_converged(decrement: Value, drift: Value, rows: Value, grain: float = 0.0) -> Value:
+    """The decrement is the gain still on offer. A runaway offers ever less too, but its steps stay long."""
+    return (decrement < 1e-14 * rows + grain) & (drift < 1e-5)
+
+
+def has_moved(steps: int, decrement: Value, rows: Value) -> Value:
+    """Whether the start was not already the maximum to rounding error."""
+    return (decrement > 1e-26 * rows) | (steps > 0)
+
+
 def _move(
     point: Vector,
     low: Vector,
@@ -83,8 +98,7 @@ def _move(
     relative change that the whole step would make, and then the point reached.
     """
     length = np.sqrt(sum((m * s) ** 2 for m, s in zip(metric, step, strict=True)))
-    # No coordinate more than doubles, or changes a logarithm by more than 3, on a quadratic's word.
-    drift = reduce(_larger, [abs(s) / _larger(abs(x), 3.0) for x, s in zip(point, step, strict=True)])
+    drift = _drift(point, step)
     trusted = _smaller(where(drift > 1, 1 / drift, 1.0), where(length > radius, radius / length, 1.0))
     share = trusted
     for x, s, a, b in zip(point, step, low, high, strict=True):
@@ -145,6 +159,27 @@ def planner(size: int) -> Formula:
         ]
 
     return Formula.of(plan, 2 + 5 * size + (size if size > MOST_UNROLLED else size * size))
+
+
+@cache
+def free_planner(size: int) -> Formula:
+    """The plan where no edge and no trust radius is in the way, from the point, low, high and jet.
+
+    The results are whether that is so; the decrement, the firmness and the drift; and the point reached.
+    """
+
+    def plan(*inputs: Value) -> list[Any]:
+        point, low, high = _chunks(inputs[: 3 * size], size)
+        gradient, *hessian = _chunks(inputs[3 * size + 1 :], size)
+        lower, inverse_pivots, firmness = _factorise(hessian, [ZERO] * size)
+        step = _solve(lower, inverse_pivots, gradient)
+        reached, drift = [x + s for x, s in zip(point, step, strict=True)], _drift(point, step)
+        usable = (firmness > LEAST_FIRMNESS) & (drift <= 1)
+        for x, a, b in zip(reached, low, high, strict=True):
+            usable &= (a < x) & (x < b)
+        return [usable, _dot(gradient, step), firmness, drift, *reached]
+
+    return Formula.of(plan, 1 + 4 * size + size * size)
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from thetahat.engines.table import Floats
-from thetahat.solve.step import LEAST_FIRMNESS, mover
+from thetahat.solve.step import LEAST_FIRMNESS, MOST_UNROLLED, mover
 
 # Up to this size an eigendecomposition costs less than importing LAPACK's other routines.
 _MOST_DIAGONALISED = 24
@@ -24,8 +24,9 @@ def _eigen_step(pull: Floats, curvature: Floats, radius: Floats) -> tuple[Floats
     firm = least > LEAST_FIRMNESS
     decrement = (along * along / np.maximum(np.abs(values), np.where(firm, 0.0, 1e-4)[:, None])).sum(1)
     # With no history, trust as far as the slopes alone would go, and at least one standard error.
-    radius = np.where(radius < np.inf, radius, np.where(firm, np.inf, 1.0))
-    radius = np.where(radius == np.inf, np.maximum(np.sqrt((along * along).sum(1)), 1.0), radius)
+    # A problem too large to unroll has not tried its Newton step yet, and so may go that far.
+    reach = along / np.where(firm[:, None] & (pull.shape[1] > MOST_UNROLLED), values, 1.0)
+    radius = np.where(radius < np.inf, radius, np.where(firm, np.maximum(np.sqrt((reach * reach).sum(1)), 1.0), 1.0))
     # At a saddle the slope has no part along the rising direction, so give it a trace of one.
     trace = np.maximum(-least - 1e-9, 0.0) * radius * 1e-6
     along[:, 0] = np.copysign(np.maximum(np.abs(along[:, 0]), trace), along[:, 0])
