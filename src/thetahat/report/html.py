@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from thetahat.estimate.result import Result
-from thetahat.report.sheet import Intervals, sheet
+from thetahat.report.sheet import Intervals, Line, sheet
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -15,8 +15,14 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(lines)}</tbody></table>"
 
 
-def summary(result: Result, intervals: Intervals | None = None, method: str | None = None) -> str:
-    parts = sheet(result, intervals, method)
+def summary(
+    result: Result,
+    intervals: Intervals | None = None,
+    method: str | None = None,
+    level: float = 0.95,
+    more: Sequence[Line] = (),
+) -> str:
+    parts = sheet(result, intervals, method, level, more)
     notes = "".join(f"<p>{escape(note)}</p>" for note in parts.notes)
     footer = "<br>".join(escape(line).replace("   ", " &emsp;") for line in parts.footer)
     return f"<div><p><strong>{escape(parts.title)}</strong></p>{notes}{table(parts.rows)}<p>{footer}</p></div>"

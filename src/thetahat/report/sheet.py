@@ -1,7 +1,7 @@
 """What a summary says, apart from how it is laid out."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from thetahat.estimate.wording import FOUND
 from thetahat.report.digits import NOT_APPLICABLE, count, entries, rounded
 
 Intervals = Mapping[str, tuple[float, float]]
+Line = tuple[str, float, float, float, float]
+"""A name, an estimate, its standard error and its two limits."""
 
 VERDICTS = {
     Status.MAXIMUM: "maximum found",
@@ -19,7 +21,7 @@ VERDICTS = {
     Status.APPROXIMATE: "approximate maximum",
 }
 _KINDS = {"exact": "exact", "right": "right-censored", "left": "left-censored", "interval": "in intervals"}
-_METHODS = {"profile": "profile likelihood", "wald": "Wald"}
+METHODS = {"profile": "profile likelihood", "wald": "Wald", "bootstrap": "bootstrap percentiles", "bca": "BCa bootstrap"}
 
 
 @dataclass(frozen=True)
@@ -42,29 +44,35 @@ def _title(result: Result) -> str:
     return f"{title}: {VERDICTS[result.status]}"
 
 
-def sheet(result: Result, intervals: Intervals | None, method: str | None) -> Sheet:
+def sheet(
+    result: Result, intervals: Intervals | None, method: str | None, level: float = 0.95, more: Sequence[Line] = ()
+) -> Sheet:
+    """`more` are estimates that follow the parameters, such as quantiles."""
     errors = entries(result.se)
-    rows = [["", "estimate", "std. error", "95% interval"]]
+    rows = [["", "estimate", "std. error", f"{100 * level:.6g}% interval"]]
     by_row = [name for name, value in result.params.items() if np.size(value) > 12 and name not in result.se]
     for name, value in entries({k: v for k, v in result.params.items() if k not in by_row}).items():
         if name not in errors:
             rows.append([name, rounded(value), "fixed", ""])
             continue
-        error, (low, high) = errors[name], (intervals or {}).get(name, (math.nan, math.nan))
-        # An estimate on an edge has no error, but its interval still shows how well it is known.
-        guide = error if math.isfinite(error) else (high - low) / 10
-        limits = NOT_APPLICABLE if math.isnan(low) else f"{_limit(low, guide)} to {_limit(high, guide)}"
-        rows.append([name, rounded(value, error), rounded(error, error), limits])
-    rows += [[name, "by row", "fixed", ""] for name in by_row]
+        rows.append(cells(name, value, errors[name], *(intervals or {}).get(name, (math.nan, math.nan))))
+    rows += [[name, "by row", "fixed", ""] for name in by_row] + [cells(*line) for line in more]
     criteria = {"log-likelihood": result.loglik, "AIC": result.aic, "BIC": result.bic}
     footer = ["   ".join(f"{name} {value + 0.0:.2f}" for name, value in criteria.items() if value is not None)]
     if intervals and method:
-        footer.append(f"Intervals: {_METHODS.get(method, method)}.")
+        footer.append(f"Intervals: {METHODS.get(method, method)}.")
     else:
         rows = [row[:3] for row in rows]
     if derivatives := result.details.get("derivatives"):
         footer.append(f"Derivatives: {derivatives}.")
     return Sheet(_title(result), [] if result.message == FOUND else [result.message], rows, footer)
+
+
+def cells(name: str, value: float, error: float, low: float, high: float) -> list[str]:
+    # An estimate on an edge has no error, but its interval still shows how well it is known.
+    guide = error if math.isfinite(error) else (high - low) / 10
+    limits = NOT_APPLICABLE if math.isnan(low) else f"{_limit(low, guide)} to {_limit(high, guide)}"
+    return [name, rounded(value, error), rounded(error, error), limits]
 
 
 def _limit(value: float, error: float) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from thetahat.estimate.result import Result
 from thetahat.report.digits import count, rounded
-from thetahat.report.sheet import Intervals, sheet
+from thetahat.report.sheet import Intervals, Line, sheet
 
 if TYPE_CHECKING:
     from thetahat.estimate.groups import Batch
@@ -29,8 +29,14 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     )
 
 
-def summary(result: Result, intervals: Intervals | None = None, method: str | None = None) -> str:
-    parts = sheet(result, intervals, method)
+def summary(
+    result: Result,
+    intervals: Intervals | None = None,
+    method: str | None = None,
+    level: float = 0.95,
+    more: Sequence[Line] = (),
+) -> str:
+    parts = sheet(result, intervals, method, level, more)
     head = [parts.title, *(textwrap.fill(note, _WIDTH) for note in parts.notes)]
     return "\n".join([*head, "", table(parts.rows), "", *parts.footer])
 
