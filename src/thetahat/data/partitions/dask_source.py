@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,12 +42,6 @@ class DaskSource(Source):
         sizes = np.array(columns[0].chunks[0] if len(frames) < len(columns) and hasattr(columns[0], "chunks") else [])
         shares = sizes / sizes.sum() if sizes.sum() > 0 else np.full(len(blocks), 1 / len(blocks))
         return cls(list(zip(range(len(blocks)), shares.tolist(), blocks, strict=True)))
-
-    def __len__(self) -> int:
-        return len(self.partitions)
-
-    def some(self, chosen: Sequence[int]) -> DaskSource:
-        return DaskSource([(i, 1 / len(chosen), self.partitions[i][2]) for i in chosen])
 
     def delayed(self, work: Work[Any]) -> list[Any]:
         run, shipped = dask.delayed(_on_partition, pure=False), Shipped(work)

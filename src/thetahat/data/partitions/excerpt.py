@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from thetahat.data.sample import Sample
+from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 
 if TYPE_CHECKING:
@@ -20,6 +24,20 @@ class Excerpt(Sample):
     """
 
     whole: Rows
+    known_in_source: dict[str, Floats]
+    """The columns of `known` by their names in the partitions. A limit law knows them by other names."""
+
+    @classmethod
+    def of(cls, sample: Sample, whole: Rows) -> Excerpt:
+        columns = sample.lower, sample.upper, sample.weights, sample.window, sample.known
+        return cls(*columns, whole=whole, known_in_source=sample.known)
+
+    def source_names(self) -> dict[str, str]:
+        """The name in the partitions of each parameter that is known row by row."""
+        pairs = product(self.known.items(), self.known_in_source.items())
+        matches = [(name, found) for (name, column), (found, other) in pairs if np.array_equal(column, other)]
+        # Two columns may agree on the excerpt by chance, so a match of the same name comes last and wins.
+        return dict(sorted(matches, key=lambda match: match[0] == match[1]))
 
 
 def require_rows(sample: Sample, purpose: str) -> None:

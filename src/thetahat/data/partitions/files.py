@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import Any, BinaryIO, ClassVar
 
+import numpy as np
 import pyarrow as pa
 
-from thetahat.data.tables import cells, formats
-from thetahat.data.tables.formats import Dialect, naming_file
+from thetahat.data.tables import formats
 from thetahat.data.tables.layout import HEAD_ROWS
 from thetahat.data.tables.reading import Reading
 from thetahat.data.tables.table import Table, position
@@ -21,8 +23,12 @@ from thetahat.errors import DataError
 
 BATCH_ROWS = 1 << 19
 PIECE_BYTES = 1 << 23
-_HEAD_BYTES = 1 << 18
+_LONGEST_ROW = 1 << 20
+_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TO_PARQUET = "Convert it to Parquet, or read it into memory."
+
+Read = Callable[[Table], list[Any]]
+"""From a table to the columns that are wanted of it."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +41,24 @@ class File:
 
     @classmethod
     def named(cls, name: str) -> File:
-        with naming_file(name):
+        with _naming(name):
             status = os.stat(name)
         return cls(name, os.path.abspath(name), status.st_size, status.st_mtime_ns)
 
     def refuse_if_changed(self) -> None:
-        status = os.stat(self.path)
+        with _naming(self.name):
+            status = os.stat(self.path)
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
-            raise DataError("It has changed since the fit began, so the passes over it would not agree.")
+            raise DataError(f"{self.name} has changed since it was first read, so the passes would not agree.")
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+        raise DataError(f"Cannot read {name}: {reason.strip().rstrip('.')}.") from None
 
 
 @dataclass(frozen=True)
@@ -52,126 +68,168 @@ class Piece(ABC):
     wanted: tuple[str, ...]
     size: float
     """About how many of the file's bytes it takes up."""
+    is_text: ClassVar[bool] = True
 
     @abstractmethod
-    def tables(self) -> Iterator[tuple[Table, float]]:
-        """Its rows, a table at a time, each with its share of the piece."""
+    def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
+        """The columns of some rows at a time, each with its share of the piece."""
 
-    def top(self) -> Table | None:
-        """Its first rows, with every column."""
-        return next((table for table, _ in self.tables()), None)
+    @abstractmethod
+    def top(self) -> Table:
+        """The first rows of the file, with every column."""
 
-    def numbered(self) -> Piece:
-        """The same piece with the file's own row numbers, which may be slow to find."""
-        return self
+    def first_row(self) -> int:
+        """The file's own number for the piece's first row, which may be slow to find."""
+        return self.top().first_row
 
 
 @dataclass(frozen=True)
 class WholeFile(Piece):
-    def tables(self) -> Iterator[tuple[Table, float]]:
-        table = formats.read_table(self.file.path, self.reading, self.wanted, self.file.name)
+    def top(self) -> Table:
+        return formats.read_table(self.file.path, self.reading, self.wanted, self.file.name)
+
+    def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
+        table = self.top()
         table.refuse_summary_row()
-        yield table, 1.0
+        yield read(table), 1.0
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _metadata(file: File) -> Any:
     from pyarrow.parquet import read_metadata
 
-    return read_metadata(file.path)
+    with _naming(file.name):
+        return read_metadata(file.path)
 
 
 @dataclass(frozen=True)
 class RowGroups(Piece):
     groups: range
-    first_row: int
-    rows: int
+    rows: range
+    is_text: ClassVar[bool] = False
 
-    def tables(self) -> Iterator[tuple[Table, float]]:
-        return self._batches(self.wanted, BATCH_ROWS)
+    def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
+        for table, rows in self._tables(self.wanted, BATCH_ROWS):
+            yield read(table), rows / len(self.rows)
 
-    def top(self) -> Table | None:
-        return next((table for table, _ in self._batches(None, HEAD_ROWS)), None)
+    def top(self) -> Table:
+        return next(self._tables(None, HEAD_ROWS))[0]
 
-    def _batches(self, wanted: Sequence[str] | None, size: int) -> Iterator[tuple[Table, float]]:
+    def first_row(self) -> int:
+        return self.rows.start
+
+    def _tables(self, wanted: Sequence[str] | None, size: int) -> Iterator[tuple[Table, int]]:
         from pyarrow.parquet import ParquetFile
 
         # With a buffer, Arrow reads a page at a time and not a whole row group, which may be the whole file.
-        with (
-            naming_file(self.file.name),
-            ParquetFile(self.file.path, metadata=_metadata(self.file), buffer_size=1 << 16, pre_buffer=False) as file,
-        ):
-            names, first_row = file.schema_arrow.names, self.first_row
+        options = {"buffer_size": 1 << 16, "pre_buffer": False, "page_checksum_verification": True}
+        with _naming(self.file.name), ParquetFile(self.file.path, metadata=_metadata(self.file), **options) as file:
+            names, first_row = file.schema_arrow.names, self.rows.start
             places = range(len(names)) if wanted is None else [position("column", name, names) for name in wanted]
-            used = list(dict.fromkeys(names[j] for j in places))
+            used, unread = list(dict.fromkeys(names[j] for j in places)), pa.chunked_array([pa.nulls(0)])
             for batch in file.iter_batches(size, self.groups, used, use_threads=False):
                 # Columns that were not read keep their places, since one may be chosen by its position.
-                arrays = [pa.chunked_array([batch[n] if n in used else pa.nulls(0)]) for n in names]
-                yield Table(self.file.name, names, arrays, first_row, ",", self.reading), len(batch) / self.rows
+                arrays = [pa.chunked_array([batch[name]]) if name in used else unread for name in names]
+                yield Table(self.file.name, names, arrays, first_row, ",", self.reading), len(batch)
                 first_row += len(batch)
-            if first_row != self.first_row + self.rows:
-                raise DataError("It holds fewer rows than it says.")
+        if first_row != self.rows.stop:
+            raise DataError(f"Cannot read {self.file.name}: it holds fewer rows than it says.")
 
 
 @dataclass(frozen=True)
 class Lines(Piece):
-    """The lines that begin in a range of bytes."""
+    """Whole lines of a text file.
 
-    body: int
-    start: int
-    stop: int
-    dialect: Dialect
-    marks: dict[str, str | None]
+    The reader judges a file's separator, header and decimal mark by its head. So it is given the head
+    and then these lines, and comes to the same judgement for every piece as for the whole file.
+    """
 
-    def tables(self) -> Iterator[tuple[Table, float]]:
-        with naming_file(self.file.name), open(self.file.path, "rb") as file:
-            stop = self._line_from(file, self.stop)
-            start = self._line_from(file, self.start)
-            data = formats.as_utf8(file.read(stop - start))
-            is_last = stop >= self.file.size
-            if not (end := formats.end_of_rows(data) if is_last else len(data)):
-                return
-            try:
-                table = formats.text_table(data, 0, end, self.file.name, self.dialect, self.reading)
-            except DataError as error:
-                cut = f" A file that is read in pieces cannot have cells that span lines. {_TO_PARQUET}"
-                raise DataError(f"{error}{cut * ('do not pair up' in str(error))}") from None
-        table.marks = self.marks
-        if is_last:
-            table.refuse_summary_row()
-        yield table, 1.0
+    head: int
+    """The length of the head in bytes."""
+    span: range
 
-    def _line_from(self, file: BinaryIO, offset: int) -> int:
-        """Go to the first line that begins at or after an offset."""
-        file.seek(offset - (offset > self.body))
-        if offset > self.body and len(file.readline(_HEAD_BYTES)) == _HEAD_BYTES:
-            raise DataError(f"It has a line of over {_HEAD_BYTES:,} bytes. {_TO_PARQUET}")
-        return file.tell()
+    def _bytes(self, span: range) -> bytes:
+        with _naming(self.file.name), open(self.file.path, "rb") as file:
+            file.seek(span.start)
+            return file.read(len(span))
 
-    def numbered(self) -> Lines:
-        with naming_file(self.file.name), open(self.file.path, "rb") as file:
-            start, lines = self._line_from(file, self.start), 0
-            file.seek(self.body)
-            while block := file.read(min(start - file.tell(), PIECE_BYTES)):
-                lines += block.count(b"\n")
-        return replace(self, dialect=self.dialect._replace(first_row=self.dialect.first_row + lines))
+    def _table(self, data: bytes) -> Table:
+        return formats.table_of(data, self.file.name, self.reading, self.wanted)
+
+    def top(self) -> Table:
+        return self._table(self._bytes(range(self.head)))
+
+    def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
+        head, is_last = self._bytes(range(self.head)), self.span.stop == self.file.size
+        top = self._table(head)
+        expected, above = read(top), _length(top)
+        # A row of the head also ends the piece, so that its own last rows are not taken for the end of the file.
+        closing = b"" if is_last else head[head.rindex(b"\n", 0, -1) + 1 :]
+        try:
+            table = self._table(head + self._bytes(self.span) + closing)
+            if is_last:
+                table.refuse_summary_row()
+            columns = read(table)
+        except DataError as error:
+            raise DataError(self._reworded(str(error), top.first_row + above)) from None
+        if not all(_agree(column[:above], alone) for column, alone in zip(columns, expected, strict=True)):
+            raise DataError(
+                f"{self.file.name} spells its numbers in one way at the top and in another below row "
+                f"{self.first_row()}. Pass --decimal point or --decimal comma."
+            )
+        own = slice(above * (self.span.start > self.head), _length(table) - bool(closing))
+        yield [column[own] for column in columns], 1.0
+
+    def _lines_skipped(self) -> int:
+        """How many rows lie between the head and the piece."""
+        cuts = range(self.head, self.span.start, PIECE_BYTES)
+        return sum(self._bytes(range(cut, min(cut + PIECE_BYTES, self.span.start))).count(b"\n") for cut in cuts)
+
+    def first_row(self) -> int:
+        top = self.top()
+        return top.first_row + (_length(top) + self._lines_skipped() if self.span.start > self.head else 0)
+
+    def _reworded(self, message: str, below_head: int) -> str:
+        """A message with the row numbers of the file."""
+        skipped = self._lines_skipped()
+        message = re.sub(r"(?<=\brow )\d+", lambda n: str(int(n[0]) + skipped * (int(n[0]) >= below_head)), message)
+        if "do not pair up" in message:
+            message += f" If a cell spans lines there, the file cannot be read in pieces. {_TO_PARQUET}"
+        return re.sub(r"The column has ([\d,]+) such", r"The column has at least \1 such", message)
 
 
-def pieces_of(file: File, reading: Reading, wanted: tuple[str, ...]) -> list[Piece]:
+def _length(table: Table) -> int:
+    return len(table.columns[0].array)
+
+
+def _agree(first: Any, second: Any) -> bool:
+    """Whether two readings of the same cells give the same numbers."""
+    both_numbers = all(isinstance(column, np.ndarray) and column.dtype == float for column in (first, second))
+    return not both_numbers or np.array_equal(first, second, equal_nan=True)
+
+
+def pieces_of(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterator[Piece]:
     """The file's contents decide its format, as they do when it is read whole."""
-    with naming_file(file.name):
-        with open(file.path, "rb") as opened:
-            head = opened.read(_HEAD_BYTES)
-        if head.startswith(formats.WORKBOOK_SIGNATURES) or reading.sheet is not None:
-            return [WholeFile(file, reading, wanted, file.size)]
-        if head.startswith(formats.PARQUET_SIGNATURE):
-            return list(_row_groups(file, reading, wanted))
-        if file.size > PIECE_BYTES:
-            return _lines(file, reading, wanted, head)
-        is_bare_header = len(head.splitlines()) == 1 and any(
-            name.encode() in head for name in wanted if not name.isdecimal()
-        )
-        return [] if is_bare_header else [WholeFile(file, reading, wanted, file.size)]
+    with _naming(file.name), open(file.path, "rb") as opened:
+        opening = opened.read(1 << 16)
+        if opening.startswith(_WORKBOOKS) or reading.sheet is not None:
+            yield WholeFile(file, reading, wanted, file.size)
+        elif opening.startswith(_PARQUET):
+            yield from _row_groups(file, reading, wanted)
+        elif file.size > PIECE_BYTES:
+            if b"\0" in opening or b"\n" not in opening:
+                raise DataError(
+                    f"Cannot read {file.name} in pieces: it must be Parquet, or uncompressed text in UTF-8 or "
+                    f"Windows-1252 whose lines end in a line feed. {_TO_PARQUET}"
+                )
+            yield from _lines(file, reading, wanted, opened)
+        elif not _is_bare_header(opening, wanted):
+            yield WholeFile(file, reading, wanted, file.size)
+
+
+def _is_bare_header(text: bytes, wanted: tuple[str, ...]) -> bool:
+    """Whether a text is an empty partition, as writers of data sets leave them."""
+    return len(text.splitlines()) == 1 and any(name.encode() in text for name in wanted if not name.isdecimal())
 
 
 def _row_groups(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterator[Piece]:
@@ -181,33 +239,36 @@ def _row_groups(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterat
         rows += metadata.row_group(group).num_rows
         if rows >= BATCH_ROWS or (rows and group == metadata.num_row_groups - 1):
             size = file.size * rows / metadata.num_rows
-            yield RowGroups(file, reading, wanted, size, range(first, group + 1), first_row, rows)
+            yield RowGroups(file, reading, wanted, size, range(first, group + 1), range(first_row, first_row + rows))
             first, first_row, rows = group + 1, first_row + rows, 0
 
 
-def _lines(file: File, reading: Reading, wanted: tuple[str, ...], head: bytes) -> list[Piece]:
-    if b"\0" in head or b"\n" not in head:
-        raise DataError(
-            "A large file is read in pieces, so it must be Parquet, or text in UTF-8 or Windows-1252 whose "
-            "lines end in a line feed. Convert it, or read it into memory."
-        )
-    head = head[: head.rindex(b"\n") + 1]
-    dialect = formats.dialect_of(formats.as_utf8(head), reading, wanted)
-    lines = head.splitlines(keepends=True)
-    body = sum(map(len, lines[: dialect.lines_above]))
-    top = Lines(
-        file,
-        reading,
-        wanted,
-        0,
-        body,
-        body,
-        body + sum(map(len, lines[dialect.lines_above :][:HEAD_ROWS])),
-        dialect,
-        {},
-    )
-    marks = {}
-    if table := top.top():
-        marks = {column.name: cells.proven_mark(column.text()) for column in table.columns}
-    cuts = [*range(body, file.size, PIECE_BYTES), file.size]
-    return [replace(top, size=b - a, start=a, stop=b, marks=marks) for a, b in pairwise(cuts)]
+def _lines(file: File, reading: Reading, wanted: tuple[str, ...], opened: BinaryIO) -> Iterator[Piece]:
+    def next_line() -> bytes:
+        if len(line := opened.readline(_LONGEST_ROW)) == _LONGEST_ROW:
+            raise DataError(f"Cannot read {file.name} in pieces: a line is over {_LONGEST_ROW:,} bytes. {_TO_PARQUET}")
+        return line
+
+    opened.seek(0)
+    lines = list(islice(iter(next_line, b""), HEAD_ROWS + max(reading.header_row or 0, 0)))
+    quotes = sum(line.count(b'"') for line in lines)
+    # The head ends on a row that is one line, and not an empty one.
+    for line in islice(iter(next_line, b""), 100 * HEAD_ROWS):
+        quotes += (own := line.count(b'"'))
+        if re.search(rb"\d", line) and not own % 2 and not quotes % 2:
+            break
+        lines.append(line)
+    spanning, head = any(line.count(b'"') % 2 for line in lines), opened.tell()
+    start = head
+    while True:
+        # Only where cells span lines must all the text be read, to cut it outside their quotes.
+        quotes = opened.read(PIECE_BYTES).count(b'"') if spanning else 0
+        opened.seek(min(start + PIECE_BYTES, file.size))
+        while (line := next_line()) and spanning and opened.tell() < start + PIECE_BYTES + _LONGEST_ROW:
+            if not (quotes := quotes + line.count(b'"')) % 2:
+                break
+        # A short end joins the last piece, where a summary row is looked for.
+        stop = file.size if file.size - opened.tell() < PIECE_BYTES // 8 else opened.tell()
+        yield Lines(file, reading, wanted, stop - start, head, range(start, stop))
+        if (start := stop) == file.size:
+            return

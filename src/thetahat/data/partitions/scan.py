@@ -5,10 +5,11 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from thetahat.data.partitions.lazy import Lazy
+from thetahat.data.partitions.spool import Spool
 from thetahat.data.tables.reading import Reading
 from thetahat.errors import DataError, unknown_name
 
@@ -23,15 +24,19 @@ class Scan(Lazy):
     reading: Reading
     column: str | None = None
     kind: str = "numbers"
-    """How the cells are read: as numbers, flags or labels, or as a table of `columns`."""
-    columns: tuple[str, ...] = ()
+    """How the cells are read: as "numbers", "flags", "labels", or "typed" as whichever they look like."""
     for_command: bool = False
     """Whether a NaN is refused, and advice names options, as when the command reads a file whole."""
+    spool: Spool = field(default_factory=Spool, compare=False)
+    """The columns of text files once they are parsed, which takes many times longer than a pass."""
 
     def __getitem__(self, column: str) -> Scan:
         if not isinstance(column, str):
             raise DataError(f"A scan's columns are chosen by name, one at a time, not by {column!r}.")
         return replace(self, column=column)
+
+    def __iter__(self) -> Any:
+        return self.__array__()
 
     def read_as(self, kind: str) -> Scan:
         return replace(self, kind=kind)

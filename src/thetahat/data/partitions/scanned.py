@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from thetahat.data.partitions.files import File, Piece, RowGroups, pieces_of
+from thetahat.data.partitions.files import File, Piece, pieces_of
 from thetahat.data.partitions.scan import Scan
 from thetahat.data.partitions.source import Outcome, Source, Work
-from thetahat.data.tables.formats import naming_file
 from thetahat.data.tables.table import Column, Table
-from thetahat.engines.cluster import Shipped, run_alone, spread_widely
+from thetahat.engines.cluster import Shipped, active_client, run_alone, spread_widely
 from thetahat.errors import DataError
 from thetahat.progress import tracked
 
@@ -39,46 +39,37 @@ class ScanSource(Source):
         first = scans[0]
         if any((scan.files, scan.reading) != (first.files, first.reading) for scan in scans):
             raise DataError("The columns must come from the same files, read in the same way.")
-        named = tuple(name for scan in scans for name in _names(scan))
+        named = tuple(scan.column for scan in scans if scan.column is not None)
         with _advice_for(first):
-            if not all(map(_names, scans)):
+            if len(named) < len(scans):
                 top = top_of(first, named)
                 only = top.only_numeric_column(besides=[top.column(name) for name in named]).name
-                scans, named = [scan if _names(scan) else scan[only] for scan in scans], (*named, only)
+                scans, named = [scan[only] if scan.column is None else scan for scan in scans], (*named, only)
             files = map(File.named, first.files)
             return cls(scans, [piece for file in files for piece in pieces_of(file, first.reading, named)])
 
-    def __len__(self) -> int:
-        return len(self.pieces)
-
-    def some(self, chosen: Sequence[int]) -> ScanSource:
-        return replace(self, pieces=[self.pieces[i] for i in chosen])
-
     def _on_piece(self, work: Work[Outcome]) -> partial[list[Outcome]]:
-        return partial(_on_piece, work, self.scans, sum(piece.size for piece in self.pieces))
+        # A worker's copy of a scan lasts for one pass, so a spool would be written and never read.
+        spooled = active_client() is None
+        return partial(_on_piece, work, self.scans, sum(piece.size for piece in self.pieces), spooled)
 
     def map(self, work: Work[Outcome]) -> Iterator[Outcome]:
-        for outcomes in tracked(spread_widely(self._on_piece(work), self.pieces), len(self), "Reading"):
+        for outcomes in tracked(spread_widely(self._on_piece(work), self.pieces), len(self.pieces), "Reading"):
             yield from outcomes
 
     def delayed(self, work: Work[Any]) -> list[Any]:
         import dask
 
         shipped = Shipped(self._on_piece(work))
-        return [dask.delayed(partial(run_alone, shipped, piece), pure=False)() for piece in self.pieces]
-
-
-def _names(scan: Scan) -> tuple[str, ...]:
-    return scan.columns if scan.column is None else (scan.column,)
+        return [dask.delayed(run_alone, pure=False)(shipped, Shipped(piece)) for piece in self.pieces]
 
 
 def top_of(scan: Scan, wanted: tuple[str, ...] = ()) -> Table:
     """The first rows, with every column."""
     with _advice_for(scan):
         for name in scan.files:
-            for piece in pieces_of(File.named(name), scan.reading, wanted)[:1]:
-                if table := piece.top():
-                    return table
+            for piece in pieces_of(File.named(name), scan.reading, wanted):
+                return piece.top()
     raise DataError("The data are empty.")
 
 
@@ -94,47 +85,48 @@ def _advice_for(scan: Scan) -> Iterator[None]:
         raise DataError(message) from None
 
 
-def _on_piece(work: Work[Outcome], scans: list[Scan], whole: float, piece: Piece) -> list[Outcome]:
-    with _advice_for(scans[0]):
-        with naming_file(piece.file.name):
-            piece.file.refuse_if_changed()
+def _on_piece(work: Work[Outcome], scans: list[Scan], whole: float, spooled: bool, piece: Piece) -> list[Outcome]:
+    outcomes, done = [], 0
+    for columns, share in _batches(scans, piece, spooled):
         try:
-            return list(_outcomes(work, scans, whole, piece))
-        except DataError:
-            if (numbered := piece.numbered()) is piece:
-                raise
-            return list(_outcomes(work, scans, whole, numbered))
-
-
-def _outcomes(work: Work[Outcome], scans: list[Scan], whole: float, piece: Piece) -> Iterator[Outcome]:
-    for table, share in piece.tables():
-        columns = [_read(scan, table, typed=isinstance(piece, RowGroups)) for scan in scans]
-        try:
-            yield work(columns, share * piece.size / whole)
+            outcomes.append(work(columns, share * piece.size / whole))
         except DataError as error:
-            message, first = str(error), table.first_row
+            message, first = str(error), piece.first_row() + done
             if error.index is not None:
                 message = re.sub(rf"\bindex {error.index}\b", f"row {first + error.index}", message)
-            raise DataError(f"{table.name}, rows {first} to {first + len(columns[0]) - 1}: {message}") from None
+            raise DataError(f"{piece.file.name}, rows {first} to {first + len(columns[0]) - 1}: {message}") from None
+        done += len(columns[0])
+    return outcomes
 
 
-def _read(scan: Scan, table: Table, typed: bool) -> Any:
-    with naming_file(table.name):
-        columns = {name: table.column(name) for name in _names(scan)}
-    if scan.column is None:
-        import pandas as pd
+def _batches(scans: list[Scan], piece: Piece, spooled: bool) -> Iterator[tuple[list[Any], float]]:
+    def read(table: Table) -> list[Any]:
+        return [_cells(scan, table.column(str(scan.column)), piece.is_text) for scan in scans]
 
-        return pd.DataFrame({name: _natural(column, typed) for name, column in columns.items()})
-    column = columns[scan.column]
-    if scan.kind == "labels":
-        return column.array.to_pandas() if typed else column.labels()
-    return column.flags() if scan.kind == "flags" else column.numbers(allow_nan=not scan.for_command)
+    piece.file.refuse_if_changed()
+    with _advice_for(scans[0]):
+        try:
+            if piece.is_text and spooled:
+                key = piece, *((scan.column, scan.kind) for scan in scans)
+                yield from scans[0].spool.kept(key, lambda: list(piece.batches(read)))
+            else:
+                yield from piece.batches(read)
+        except DataError as error:
+            named = piece.file.name in str(error)
+            raise DataError(str(error) if named else f"Cannot read {piece.file.name}. {error}") from None
 
 
-def _natural(column: Column, typed: bool) -> Any:
-    """A column of a table for formulas, where whole numbers may be levels."""
-    if typed:
+def _cells(scan: Scan, column: Column, is_text: bool) -> Any:
+    if scan.kind == "flags":
+        return column.flags()
+    if scan.kind != "numbers":
+        if is_text or scan.for_command:
+            return column.labels() if scan.kind == "labels" else column.typed()
         return column.array.to_pandas()
-    values = column.numbers() if column.looks_numeric() else column.labels()
-    is_whole = values.dtype == float and np.all((np.floor(values) == values) & (abs(values) < 2.0**53))
-    return values.astype(np.int64) if is_whole else values
+    array = column.array
+    if is_text or not pa.types.is_floating(array.type) or scan.reading.missing:
+        return column.numbers()
+    if array.null_count:
+        return column.numbers() if scan.for_command else array.to_numpy()
+    values = np.from_dlpack(array.chunk(0))
+    return column.numbers() if scan.for_command and np.isnan(values).any() else values

@@ -1,12 +1,12 @@
 """Lazy columns that are read together, a partition at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
-from thetahat.data.partitions.lazy import Deferred, Lazy, has_lazy, hollowed
+from thetahat.data.partitions.lazy import Deferred, Lazy, has_lazy, hollowed, is_dask
 from thetahat.errors import DataError
 
 Outcome = TypeVar("Outcome")
@@ -16,16 +16,8 @@ Work = Callable[[list[Any], float], Outcome]
 
 class Source(ABC):
     @abstractmethod
-    def __len__(self) -> int:
-        """The number of partitions."""
-
-    @abstractmethod
     def map(self, work: Work[Outcome]) -> Iterator[Outcome]:
         """One pass: the outcomes in the order of the rows. A `DataError` gains the place of its rows."""
-
-    @abstractmethod
-    def some(self, chosen: Sequence[int]) -> "Source":
-        """These partitions alone."""
 
     @abstractmethod
     def delayed(self, work: Work[Any]) -> list[Any]:
@@ -36,25 +28,24 @@ def source_of(arguments: Any) -> tuple[Source, Any]:
     """The source of the lazy columns among nested arguments, and the arguments with slots in their place."""
     columns: list[Any] = []
     template = hollowed(arguments, columns)
-    scanned = [isinstance(column, Lazy) for column in columns]
-    if all(scanned):
+    if all(isinstance(column, Lazy) for column in columns):
         from thetahat.data.partitions.scanned import ScanSource
 
         return ScanSource.of(columns), template
-    if any(scanned):
-        raise DataError("The columns must all come from th.scan, or all from Dask.")
-    from thetahat.data.partitions.dask_source import DaskSource
+    if all(map(is_dask, columns)):
+        from thetahat.data.partitions.dask_source import DaskSource
 
-    return DaskSource.of(columns), template
+        return DaskSource.of(columns), template
+    raise DataError("The columns must all come from th.scan, or all from Dask.")
 
 
 def refuse_rows_in_memory(**arguments: Any) -> None:
     """Nothing says which entries of an array go with which partition."""
     for name, value in arguments.items():
         if isinstance(value, Deferred):
-            for part in value.arguments:
+            for part in value.parts:
                 refuse_rows_in_memory(**{name: part})
-        elif not has_lazy(value) and np.ndim(value):
+        elif not has_lazy(value) and (np.ndim(value) or (name == "data" and not np.isscalar(value) and value)):
             raise DataError(
                 f"Some columns are in memory (in {name}) and others are not, so their rows cannot be matched. "
                 "Take them all from the same th.scan or Dask table, or wrap arrays with dask.array.from_array."
