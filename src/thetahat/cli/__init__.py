@@ -1,5 +1,6 @@
 """The `thetahat` command: read a table, call the public interface, print."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -7,10 +8,9 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import thetahat as th
-from thetahat.cli.families import families
-from thetahat.cli.fit import fit
+from thetahat.cli.output import ARGUMENTS, note, reworded
 
-DONE, NO_ESTIMATE, BAD_INPUT = 0, 1, 2
+DONE, NO_ESTIMATE, BAD_INPUT, OWN_FAULT = 0, 1, 2, 70
 
 app = App(
     name="thetahat",
@@ -19,27 +19,35 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-app.command(fit)
-app.command(families)
+# Each command's module is imported only when it is run.
+app.command("thetahat.cli.fit:fit", help="Fit a distribution to a column of a table.")
+app.command("thetahat.cli.compare:compare", help="Fit many distributions to a column of a table, and rank them.")
+app.command("thetahat.cli.regress:regress", help="Fit a distribution whose parameters depend on other columns.")
+app.command("thetahat.cli.families:families", help="List the distributions, with their parameters.")
 app.register_install_completion_command()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on `arguments`, or on those of the process, and return its exit status."""
+    ARGUMENTS.set(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:  # A reader such as `head` has seen enough. Spare the last flush the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (th.NoMaximumError, th.ConvergenceError) as error:
-        _complain("No estimate", error)
+        note(f"No estimate: {reworded(str(error))}")
         return NO_ESTIMATE
     except (th.Error, CycloptsError, OSError) as error:
-        _complain("Error", error)
+        note(f"Error: {reworded(str(error))}")
         return BAD_INPUT
+    except MemoryError:
+        note("Error: there is not enough memory for this input.")
+        return BAD_INPUT
+    except Exception as error:  # Python's own status, 1, would tell a script that no estimate exists.
+        sys.excepthook(type(error), error, error.__traceback__)
+        note("This is a fault in thetahat, not in your input.")
+        return OWN_FAULT
     return DONE
-
-
-def _complain(heading: str, error: Exception) -> None:
-    # The library's advice names its keyword, which is an option here.
-    print(f"{heading}: {error}".replace("fixed=", "--fix"), file=sys.stderr)

@@ -17,6 +17,9 @@ import pandas as pd
 from thetahat.data.design import Design, stored
 from thetahat.errors import DataError, unknown_name
 
+# What follows the opening of C(...), as far as the first closing bracket.
+_LABELS = re.compile(r"\bC\(([^)]*)")
+
 
 class Frame:
     """A user's table, whose columns are converted only when they are asked for."""
@@ -55,14 +58,15 @@ class Frame:
             raise DataError(f"The table has {self.names.count(name)} columns named {name!r}.")
         return _plain(self._table[name], rows)
 
-    def select(self, names: Collection[str], rows: Any = None) -> Any:
-        """Some columns, and if given some rows, as a pandas table numbered from 0."""
+    def select(self, names: Collection[str], rows: Any = None, formula: str = "") -> Any:
+        """Some columns, and if given some rows, as a pandas table numbered from 0, to compute `formula` on."""
         columns = {name: self._series(name, rows) for name in names}
-        # Narrow numbers would wrap round or lose digits in a product or a power.
-        wider = {"i": np.int64, "u": np.int64, "f": np.float64}
+        # Integers would wrap round in a product or a power, but as levels they must keep their names.
+        labelled = " ".join(_LABELS.findall(formula))
         for name, series in columns.items():
-            if series.dtype.kind in wider and series.dtype != wider[series.dtype.kind]:
-                columns[name] = series.astype(wider[series.dtype.kind])
+            if formula and series.dtype.kind in "iuf" and series.dtype != np.float64:
+                is_label = series.dtype.kind != "f" and _is_mentioned(name, labelled)
+                columns[name] = series.astype(np.int64 if is_label else np.float64)
         return pd.DataFrame(columns, index=range(len(self) if rows is None else len(rows)), copy=False)
 
     def column(self, name: str) -> Any:
@@ -72,6 +76,11 @@ class Frame:
         """For each of these columns that has a missing value, the rows that do."""
         missing = {name: pd.isna(self.column(name)) for name in names}
         return {name: rows for name, rows in missing.items() if rows.any()}
+
+    def refuse_gaps(self, names: Collection[str]) -> None:
+        for name, gaps in self.gaps(names).items():
+            index = int(gaps.argmax())
+            raise DataError(f"Every row needs a value of {name}, but index {index} has none.", index)
 
 
 def _is_foreign(column: Any) -> bool:
@@ -120,14 +129,15 @@ class Side:
         if factor.expr in frame.names:
             return frame.column(factor.expr)
         with _reading(self.text):
-            matrix = self.terms.get_model_matrix(frame.select(self.columns), output="numpy", na_action="ignore")
+            table = frame.select(self.columns, None, self.text)
+            matrix = self.terms.get_model_matrix(table, output="numpy", na_action="ignore")
         if matrix.shape[1] != 1:
             raise DataError(f"The left side of {self.text!r} must give one number for each row.")
         return np.asarray(matrix)
 
     def learn(self, frame: Frame, rows: Any) -> tuple[Design, Recipe]:
         """The design on these rows, and how to make the same terms from others."""
-        table = frame.select(self.columns, rows)
+        table = frame.select(self.columns, rows, self.text)
         for name in self.columns:
             if name in self.terms and table[name].dtype.kind in "mM":
                 raise DataError(f"The dates or durations in {name!r} have no unit as numbers. Convert them first.")
@@ -151,10 +161,8 @@ class Recipe:
         return any(self.spec.transform_state.values())
 
     def design(self, frame: Frame) -> Design:
-        for name, gaps in frame.gaps(self.columns).items():
-            index = int(gaps.argmax())
-            raise DataError(f"Every row needs a value of {name}, but index {index} has none.", index)
-        table = frame.select(self.columns)
+        frame.refuse_gaps(self.columns)
+        table = frame.select(self.columns, None, self.text)
         with _reading(self.text):
             return _design(self.spec.get_model_matrix(table))
 

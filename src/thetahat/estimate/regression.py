@@ -87,9 +87,9 @@ def _described(result: Result, surface: Regression) -> Result:
     if surface.task.whole is not None:
         result.counts = dict(surface.task.whole.counts)
     result.details["links"] = {p.parameter: p.link.name for p in surface.task.predictors}
-    if surface.penalty is not None and "vertex" not in result.details:
-        loglik = float(surface.total(np.array(result.point))[0])
-        result.loglik, result.details["penalty"] = loglik, loglik - result.loglik
+    if surface.penalty is not None:
+        result.details["penalty"] = float(surface.penalty(np.array(result.point))[0])
+        result.loglik += result.details["penalty"]
     if faults := _dependences(surface):
         more = f"; and {len(faults) - _MOST_NAMED} more" * (len(faults) > _MOST_NAMED)
         earlier = "" if result.status is Status.MAXIMUM else f" {result.message}"

@@ -87,8 +87,6 @@ def at_a_vertex(surface: Regression) -> Result | None:
         # Profiles are followed on a surface that is rounded too little to move their limits noticeably.
         result.details["softness"], result.point = unit * 10.0**-_PROFILED, tuple(path[_PROFILED].point)
         result.edges |= {surface.coordinates[i].name: reason for i in np.flatnonzero(stiff).tolist()}
-    if surface.penalty is not None:
-        result.loglik = float(surface.loglik(np.array(point))[0])
     if level.any():
         effects = np.abs(surface.jacobian(point)[:, loose[0].ravel()] @ axes[:, level]).max(1)
         sizes = np.abs(surface.jacobian(point)).max(1)

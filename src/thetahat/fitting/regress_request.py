@@ -55,6 +55,8 @@ class Sources:
     """By driven parameter: the column's name, the number that all rows share, or None for an array."""
     known: dict[str, str | None] = field(default_factory=dict)
     """By parameter that is known row by row: the column's name, or None for an array."""
+    predictors: list[Predictor] = field(default_factory=list)
+    """Their links and terms, with no rows."""
 
 
 def by_name(given: Any, option: str, leading: str | None = None) -> dict[str, Any]:
@@ -182,6 +184,7 @@ def task_for(
         refuse_any(sample, design.faults())
         link = link_for(family.parameters[family.names.index(name)], links.get(name))
         predictors.append(Predictor(name, link, design, offset))
+        sources.predictors.append(Predictor(name, link, Design(np.empty((0, len(design.terms))), design.terms)))
     task = Request(family, sample, tuple(predictors))
     task.fixed = {name: value for name, value in own.items() if name not in known}
     task.fixed |= {name: _number(name, value, "fixed") for name, value in _coefficients(task, fixed, "fixed").items()}

@@ -21,6 +21,7 @@ from thetahat.fitting.regress_request import Sources, by_name
 from thetahat.fitting.result import Fit
 from thetahat.inference.regression import Covariates, quantile_residuals
 from thetahat.inference.regression_request import Request
+from thetahat.likelihood.regression.links import link_for
 from thetahat.likelihood.task import checked_values
 
 if TYPE_CHECKING:
@@ -78,24 +79,39 @@ class RegressionFit(Fit):
     """A `Fit` whose `params` are coefficients, named `parameter:term`, and the parameters with no formula."""
 
     __slots__ = ("_sources",)
-    _task: Request
+    _task: Request | None
 
-    def __init__(self, result: Result, task: Request, sources: Sources) -> None:
+    def __init__(self, result: Result, task: Request | None, sources: Sources) -> None:
         super().__init__(result, task)
         self._sources = sources
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RegressionFit, (self._result, self._task, self._sources)
+        return RegressionFit, (self._result, self._task, self._sources), super().__reduce__()[2]
+
+    def to_dict(self) -> dict[str, Any]:
+        from thetahat.fitting.regress_saved import record_of
+
+        return super().to_dict() | {"regression": record_of(self._sources)}
 
     @property
     def _law(self) -> RegressionFit:
         """The fit that gives the laws, which is the limit's where a limit wins."""
-        if self._result.limit is None:
+        if (limit := self._result.limit) is None:
             return self
-        inner, sources = self._task.law, self._sources
-        name = inner.predictors[0].parameter
-        recipes, offsets = ({name: v for v in given.values()} for given in (sources.recipes, sources.offsets))
-        return RegressionFit(self._result.limit, inner, Sources(recipes, offsets))
+        assert limit.family is not None
+        # Only the leading parameter is driven, and it has another name in the limit.
+        (name,), (lead,), own = limit.details["links"], self._sources.predictors, self._sources
+        link = link_for(limit.family.parameters[limit.family.names.index(name)], None)
+        sources = Sources(predictors=[replace(lead, parameter=name, link=link)])
+        for renamed, given in ((sources.recipes, own.recipes), (sources.offsets, own.offsets)):
+            if given:
+                renamed[name] = given[lead.parameter]
+        return RegressionFit(limit, self._task and self._task.law, sources)
+
+    def _rows(self, purpose: str) -> Request:
+        task: Request = self._fitted.require_task(purpose)
+        task.needs_rows(purpose)
+        return task
 
     @property
     def distribution(self) -> Distribution:
@@ -169,7 +185,9 @@ class RegressionFit(Fit):
         There is one for each row that was used. For a count or a censored value it is drawn at random
         from the range that the row covers.
         """
-        return quantile_residuals(self._task.law, self._law._result.params, np.random.default_rng(seed))
+        return quantile_residuals(
+            self._rows("A residual for each row").law, self._law._result.params, np.random.default_rng(seed)
+        )
 
     def goodness_of_fit(self, statistic: str = "ad", reps: int = 999, seed: int = 0) -> Test:
         """Test that each row follows its fitted law, with a p-value from refits to simulated responses."""
@@ -184,12 +202,14 @@ class RegressionFit(Fit):
         return bias_corrected(self._fitted)
 
     def _covariates(self, new: Any, on: Any, offset: Any, fixed: Any) -> Covariates:
-        task, sources = self._task, self._sources
+        family, sources = self._result.family, self._sources
+        assert family is not None
         if new is None:
             if not (on is None and offset is None and fixed is None):
                 raise DataError("on=, offset= and fixed= describe new rows, so they need the new rows too.")
-            return Covariates(task.family, task.predictors, task.sample.known)
-        leading = task.predictors[0].parameter
+            task = self._rows("A prediction for the fitted rows")
+            return Covariates(family, task.predictors, task.sample.known)
+        leading = sources.predictors[0].parameter
         matrices = {leading: new} | by_name(on, "on")
         offsets = sources.offsets | by_name(offset, "offset", leading)
         known = sources.known | by_name(fixed, "fixed")
@@ -200,7 +220,7 @@ class RegressionFit(Fit):
             frame = Frame(new)
         designs = [
             sources.recipes[p.parameter].design(frame) if frame is not None else _matrix_for(p, matrices)
-            for p in task.predictors
+            for p in sources.predictors
         ]
         count = len(designs[0])
         if any(len(design) != count for design in designs):
@@ -216,7 +236,7 @@ class RegressionFit(Fit):
             return values
 
         predictors = []
-        for predictor, design in zip(task.predictors, designs, strict=True):
+        for predictor, design in zip(sources.predictors, designs, strict=True):
             refuse_any(rows, design.faults())
             name = predictor.parameter
             shift = column(offsets.pop(name), "the offset", "offset=...") if name in offsets else None
@@ -224,7 +244,7 @@ class RegressionFit(Fit):
         for name in offsets:
             raise unknown_name("driven parameter in offset=:", name, [p.parameter for p in predictors])
         known = {name: column(given, name, f"fixed={{{name!r}: ...}}") for name, given in known.items()}
-        return Covariates(task.family, tuple(predictors), checked_values(task.family, known, "fixed"))
+        return Covariates(family, tuple(predictors), checked_values(family, known, "fixed"))
 
 
 def _matrix_for(predictor: Any, matrices: dict[str, Any]) -> Any:

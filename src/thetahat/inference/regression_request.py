@@ -80,7 +80,7 @@ class Request(RegressionTask):
 
         assert self.result is not None
         self.needs_rows("Resampling")
-        sample, rows = self.sample, np.arange(len(self.sample))
+        sample = self.sample
         with np.errstate(all="ignore"):
             if kind == "cases":
                 counts = simulate.Cases(replace(sample, weights=self.row_weights)).draw(1, rng).weights
@@ -89,21 +89,15 @@ class Request(RegressionTask):
                 sample = replace(sample.take(rows), weights=counts[rows])
             else:
                 drawn = self._from_law.draw(1, rng)
-                rows = np.repeat(rows, self.row_weights.astype(np.int64))
+                rows = self.unit_rows
                 sample = replace(drawn, offsets=None, known={name: drawn.known[name] for name in sample.known})
         predictors = tuple(predictor.take(rows) for predictor in self.predictors)
         return replace(self, sample=sample, predictors=predictors, least_size=self.result.size)
 
-    def edges_beyond(self, smaller: Result) -> int:
-        """How many shared parameters a smaller model lacks or fixes by having them at an end of their range."""
-        assert self.result is not None
-        count = 0
-        for parameter in self.family.parameters:
-            if parameter.name in self.result.free and parameter.name not in smaller.free:
-                domain, value = parameter.domain, smaller.params.get(parameter.name)
-                has_edge = parameter.reaches_infinity or domain.has_low or domain.has_high
-                count += has_edge if value is None else bool(np.all((value == domain.low) | (value == domain.high)))
-        return count
+    @property
+    def unit_rows(self) -> Any:
+        """The row of each simulated value: a row is drawn as often as its weight says."""
+        return np.repeat(np.arange(len(self.sample)), self.row_weights.astype(np.int64))
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in ("_rounded", "_from_law")}

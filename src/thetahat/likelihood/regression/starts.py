@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from thetahat.engines.matrix import BlockMatrix
 from thetahat.engines.table import Floats
 from thetahat.families.domains import Units
 from thetahat.families.family import Family, Params
@@ -40,6 +41,13 @@ def action_of(family: Family, name: str, link: Link) -> int | None:
         return 0 if link is IDENTITY and Units.LOCATION not in others else None
     stretches = others <= {Units.NONE} and not family.discrete and family.support.low == 0
     return _POWERS.get((units, link)) if stretches else None
+
+
+def nearest(matrix: BlockMatrix, target: Any, weights: Floats | None) -> Floats:
+    """The combination of the columns that is nearest to `target` by least squares."""
+    weights = np.ones(matrix.rows) if weights is None else weights / weights.mean()
+    gram = -matrix.gram(-weights) + 1e-15 * matrix.rows * np.eye(matrix.width)
+    return np.linalg.solve(gram, matrix.against(weights * target))
 
 
 class Starts:
@@ -80,9 +88,7 @@ class Starts:
         level = self._surface.coefficients[a].level
         if offset is None and level is not None and type(target) is float:
             return level * float(target)
-        weights = np.ones(matrix.rows) if weights is None else weights / weights.mean()
-        gram = -matrix.gram(-weights) + 1e-15 * matrix.rows * np.eye(matrix.width)
-        return np.linalg.solve(gram, matrix.against(weights * (target - (0.0 if offset is None else offset))))
+        return nearest(matrix, target - (0.0 if offset is None else offset), weights)
 
     def _residuals(self, position: Floats) -> tuple[Summary, Any]:
         """The rows with the leading predictor at these coordinates taken out, and that predictor."""

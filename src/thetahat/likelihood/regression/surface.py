@@ -97,11 +97,12 @@ class Regression(Surface):
         """The jet of the log-likelihood of all the rows, in memory or not, without any penalty."""
         self.starts = Starts(self)
         self.penalty: Callable[[Floats], Floats] | None = None
+        self._aim_at(self.total)
         if self.task.penalty is not None or self.task.prior:
             from thetahat.likelihood.regression.penalties import penalty_on
 
             self.penalty = penalty_on(self)
-        self._aim_at(self.total)
+            self._aim_at(self.total)
 
     def _aim_at(self, loglik: Callable[[Floats], Floats]) -> None:
         penalty = self.penalty

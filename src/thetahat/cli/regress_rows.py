@@ -1,0 +1,88 @@
+"""From a file and some formulas to the arguments of a regression. Names and cells stay data throughout."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import thetahat as th
+from thetahat.cli.options import ColumnOptions, FileOptions, is_number
+from thetahat.cli.sample import OPEN_ENDS, Source, complete_rows, roles_of
+from thetahat.data.design_formula import parse
+from thetahat.data.tables.formats import read_table
+from thetahat.data.tables.table import Column
+from thetahat.errors import unknown_name
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The complete rows of the columns that are used."""
+
+    table: dict[str, Any]
+    keywords: dict[str, Any]
+    source: Source
+
+    def covariates(self, assignments: Sequence[str]) -> dict[str, Any]:
+        """The values given with `--at`, each read as its column was."""
+        values: dict[str, Any] = {}
+        for name, _, text in (map(str.strip, assignment.partition("=")) for assignment in assignments):
+            if name not in self.table:
+                raise unknown_name("column in --at:", name, self.table)
+            is_label = self.table[name].dtype == object
+            if not (is_label or is_number(text)):
+                raise th.DataError(f"--at takes a number for {name}, not {text!r}.")
+            values[name] = text if is_label else float(text)
+        return values
+
+
+def read_rows(
+    file: str, formulas: Sequence[str], options: ColumnOptions, named: Mapping[str, str], reading: FileOptions
+) -> Rows:
+    """`named` gives further columns of numbers, by role. A row that lacks a needed cell is left out."""
+    names, limits = roles_of(options)
+    names |= named
+    table = read_table(file, reading, wanted=[*names.values(), *re.findall(r"[^\W\d]\w*", formulas[0])])
+    table.refuse_summary_row()
+    columns = {role: table.column(name) for role, name in names.items()}
+    cells = {role: column.flags() if role == "event" else column.numbers() for role, column in columns.items()}
+    used = {role: column.name for role, column in columns.items()}
+
+    header, terms = [column.name for column in table.columns], {}
+    left, right = parse(formulas[0], header, used.values())
+    taken = [*used.values(), *(left.columns if left else ())]
+    for side in (left, right, *(parse(text, header, taken)[1] for text in formulas[1:])):
+        for name in side.columns if side else ():
+            if name not in header:
+                raise unknown_name("column", name, header)
+            is_response = side is not None and side is left and name in side.terms
+            terms[name] = _response(table.column(name)) if is_response else table.column(name).typed()
+
+    # The table keeps the file's order, which is that of the terms in `y ~ .`.
+    terms = {name: terms[name] for name in header if name in terms}
+    kept = np.ones(len(table.columns[0].array), bool) & (complete_rows(cells) if cells else True)
+    for values in terms.values():
+        kept &= np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
+    if not kept.any():
+        raise th.DataError(f"{table.name}: every row has an empty cell in a column that is needed.")
+    data = {name: _as_written(values[kept]) for name, values in terms.items()}
+    for role, values in cells.items():
+        data[used[role]] = np.where(np.isnan(values), OPEN_ENDS.get(role, np.nan), values)[kept]
+
+    keywords: dict[str, Any] = {role: used[role] for role in ("event", "weights", "offset") if role in used}
+    keywords["truncation"] = tuple(used.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
+    if "lower" in used:
+        keywords["censored"] = used["lower"], used["upper"]
+    used = {f"formula {name}": name for name in terms if name not in used.values()} | used
+    return Rows(data, keywords, Source(table.name, used, table.first_row, kept))
+
+
+def _response(column: Column) -> Any:
+    return column.numbers() if column.looks_numeric() else column.flags()
+
+
+def _as_written(values: Any) -> Any:
+    """Whole numbers as integers, so that the level 2 is not named 2.0."""
+    is_whole = values.dtype.kind == "f" and ((values == values.round()) & (np.abs(values) < 2**53)).all()
+    return values.astype(np.int64) if is_whole else values
