@@ -6,19 +6,22 @@ once for each family. Whatever does not end plainly is handed back to the genera
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from thetahat.calculus import graph
-from thetahat.calculus.lanes import Formula
+from thetahat.calculus.shaped import shaped_function
+from thetahat.calculus.source import FLOAT_FAULTS
 from thetahat.data.sample import Sample
 from thetahat.engines import Table
 from thetahat.engines.choice import runners_of
 from thetahat.estimate.ascend import is_firm_inside
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.wording import FOUND
-from thetahat.families.family import Family
+from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
 from thetahat.likelihood.chart import Chart, chart_for
 from thetahat.likelihood.reduce import LEAST_TALLIED, LEAST_THINNED
@@ -29,104 +32,94 @@ from thetahat.solve.newton import Ascent
 from thetahat.solve.sprint import sprint
 from thetahat.solve.step import inverter
 
+# Looking up a member of an enumeration is slow.
+_MAXIMUM = Status.MAXIMUM
+
 
 class Express:
     def __init__(self, family: Family, chart: Chart) -> None:
-        self._solved, self._free = chart.solved, chart.free
-        self._chart, self._rivals = chart, [limit for limit in family.limits if limit.rival]
-        self._names = [parameter.name for parameter in chart.moving]
+        self._family, self._chart = family, chart
+        self._solved = solved = chart.solved
+        self._rivals = [limit for limit in family.limits if limit.rival]
+        self._may_be_beaten = solved.spikes or solved.may_doubt or bool(self._rivals)
         self._most_rows = LEAST_TALLIED if family.discrete else LEAST_THINNED
         support = family.support
         self._least = support.low if support.has_low else math.nextafter(support.low, math.inf)
         self._greatest = support.high if support.has_high else math.nextafter(support.high, -math.inf)
-        self._passes = 1 if chart.solved.closed_form else 4
         program = chart.program((Term("exact", False, False),))
         self._evaluate = program.single
-        self._kernels = [
-            (runners_of(k), len(k.settled), k in program.passes) for k in program.statistics + program.passes
-        ]
-        point, frame = chart.to_point.expand(*chart.values, *chart.inputs), chart.frame.expand(*chart.inputs)
-        opening = [*point, *frame, *program.settle.expand(*chart.inputs)]
-        self._open = Formula([*chart.values, *chart.inputs], opening).single
-        self._close = self._closing(chart).single
+        kernels = program.statistics + program.passes
+        passes = 1 if solved.closed_form else 4
+        self._kernels = [(runners_of(k), passes if k in program.passes else 0) for k in kernels]
+        self._guess = {parameter.name: value for parameter, value in zip(chart.moving, chart.values, strict=True)}
+        self._constants = chart.inputs[:2], chart.inputs[2:]
+        point, box = chart.to_point.expand(*chart.values, *chart.inputs), chart.frame.expand(*chart.inputs)
+        self._open = shaped_function([self._guess, *self._constants], (point, box, [k.settled for k in kernels]))
+        self._close = self._closing(chart)
 
-    def _closing(self, chart: Chart) -> Formula:
+    def _closing(self, chart: Chart) -> Callable[..., Any]:
         """From a sprint's results to whether it is a plain peak, the values there, and the report."""
-        point, size = chart.variables, len(chart.variables)
+        point, size, shown = chart.variables, len(chart.variables), len(chart.free)
         value, moved, firmness, rows = map(graph.variable, ("value", "moved", "firmness", "rows"))
         jet = [graph.variable(f"jet{i}") for i in range(1 + size + size * size)]
-        plain = (abs(value) < np.inf) & is_firm_inside(
-            chart.coordinates, rows, Ascent(point, value, jet, 0, firmness, moved)
-        )
+        ascent = Ascent(point, value, jet, 0, firmness, moved)
+        plain = (abs(value) < np.inf) & is_firm_inside(chart.coordinates, rows, ascent)
         if chart.solved.has_aliases:
             plain &= moved < 1
-        reached = chart.to_values.expand(*point, *chart.inputs)
-        values = [graph.where(moved > 0, *pair) for pair in zip(reached, chart.values, strict=True)]
+        reached = zip(self._guess.items(), chart.to_values.expand(*point, *chart.inputs), strict=True)
+        values = {name: graph.where(moved > 0, there, guess) for (name, guess), there in reached}
         if chart.solved.irregularity:
-            plain &= ~graph.lift(chart.solved.irregular(dict(zip(self._names, values, strict=True))))
+            plain &= ~graph.lift(chart.solved.irregular(values))
         loose = [0.0] * size
-        report = chart.report.expand(
-            *point, *values, *loose, *inverter(size).expand(*loose, *jet[1 + size :]), *chart.inputs
-        )
-        for estimate, error in zip(report, report[len(chart.free) : 2 * len(chart.free)], strict=False):
-            plain &= (abs(estimate) < np.inf) & (error > 0)
-        inputs = [value, moved, firmness, *point, *jet, rows, *chart.values, *chart.inputs]
-        return Formula(inputs, [plain, *values, *report])
+        inverse = inverter(size).expand(*loose, *jet[1 + size :])
+        report = chart.report.expand(*point, *values.values(), *loose, *inverse, *chart.inputs)
+        params, se = (dict(zip(chart.free, report[first:], strict=False)) for first in (0, shown))
+        for name in chart.free:
+            plain &= (abs(params[name]) < np.inf) & (se[name] > 0)
+        cov = [report[first : first + shown] for first in range(2 * shown, len(report), shown)]
+        arguments = [(value, moved, firmness, point, jet), rows, self._guess, *self._constants]
+        return shaped_function(arguments, (plain, values, params, se, cov))
 
-    def __call__(self, task: Task) -> Result | None:
+    def _is_beaten(self, summary: Summary, values: Params) -> bool:
+        """Whether another peak, a spike or a limit law has to be looked at."""
+        if self._solved.may_have_other_peaks(summary, values) or self._solved.degenerate(summary, values):
+            return True
+        return any(self._chart.rivals(limit, summary, values, False) for limit in self._rivals)
+
+    def __call__(self, sample: Sample, engine: str) -> Result | None:
         """The result, if it is a plain one."""
-        sample, family, engine = task.sample, task.family, task.engine
-        x, extent = sample.lower, sample.extent
-        solved, free, names, rows = self._solved, self._free, self._names, len(x)
-        if rows >= self._most_rows or not (self._least <= extent[0] and extent[1] <= self._greatest):
+        family, x, extent = self._family, sample.lower, sample.extent
+        (least, greatest), rows = extent, len(x)
+        if rows >= self._most_rows or not (self._least <= least and greatest <= self._greatest):
             return None
         if family.discrete and (np.floor(x) != x).any():
             return None
-        standard, count, size = Standard.of(family, *extent), float(rows), len(names)
-        summary = Summary(x, None, None, count, *standard)
-        guess = solved.start(summary)
-        inputs = [*[float(guess[name]) for name in names], *standard, *extent]
-        opening, table, given, first = self._open(*inputs), Table({"x": x}, rows), [*inputs[size:], count], 3 * size
-        for runners, settled, repeated in self._kernels:
-            runner = runners.choose(engine, rows, self._passes if repeated else 1)
-            sums = runner.single(table, opening[first : first + settled])
-            given += (sums,) if repeated else sums()
-            first += settled
-        reached = sprint(self._evaluate, given, opening[:size], opening[size : 3 * size], count)
-        if reached is None:
-            return None
-        plain, *numbers = self._close(*reached, count, *inputs)
-        if not plain:
-            return None
-        if solved.spikes or solved.may_doubt or self._rivals:
-            params = dict(zip(names, numbers, strict=False))
-            if solved.may_have_other_peaks(summary, params) or solved.degenerate(summary, params):
+        count, (centre, scale) = float(rows), (standard := Standard.of(family, least, greatest))
+        summary = Summary(x, None, None, count, centre, scale)
+        guess = self._solved.start(summary)
+        try:
+            start, box, settled = self._open(guess, standard, extent)
+            table, given = Table({"x": x}, rows), [centre, scale, least, greatest, count]
+            for i, (runners, passes) in enumerate(self._kernels):
+                sums = runners.choose(engine, rows, passes or 1).single(table, settled[i])
+                given += (sums,) if passes else sums()
+            if (reached := sprint(self._evaluate, given, start, box, count)) is None:
                 return None
-            if self._rivals and any(self._chart.rivals(limit, summary, params, False) for limit in self._rivals):
-                return None
-        shown = len(free)
-        return Result(
-            family.name,
-            Status.MAXIMUM,
-            FOUND,
-            dict(zip(free, numbers[size:], strict=False)),
-            dict(zip(free, numbers[size + shown :], strict=False)),
-            free,
-            np.array(numbers[size + 2 * shown :]).reshape(shown, shown),
-            reached[0],
-            size,
-            count,
-            reached[3 : 3 + size],
-            family=family,
-            counts={"exact": count},
-            details={"derivatives": family.derivatives} if family.derivatives else {},
-        )
+            plain, values, params, se, cov = self._close(reached, count, guess, standard, extent)
+        except FLOAT_FAULTS:
+            return None
+        if not plain or (self._may_be_beaten and self._is_beaten(summary, values)):
+            return None
+        loglik, point = reached[0], tuple(reached[3])
+        details = {"derivatives": family.derivatives} if family.derivatives else {}
+        found = (family.name, _MAXIMUM, FOUND, params, se, self._chart.free, np.array(cov), loglik, len(point))
+        return Result(*found, count, point, [], {}, family, None, {"exact": count}, details)
 
 
 @lru_cache(maxsize=256)
-def _express_for(family: Family) -> Express | None:
+def _express_for(family: Family, suited: Family) -> Express | None:
     """The short way for a family with nothing fixed, unless its maximum is seldom a plain one."""
-    chart = chart_for(family, (), (), (), (), False)
+    chart = chart_for(suited, (), (), (), (), False)
     on_edge = chart.moves and chart.solved.closed_form
     special = on_edge or chart.solved.kinks or chart.known or any(limit.rival is True for limit in family.limits)
     if special or not 0 < len(chart.moving) <= 4 or any(c.domain.whole for c in chart.coordinates):
@@ -141,5 +134,5 @@ def express(task: Task) -> Result | None:
     if task.fixed or task.bounds or task.start or not task.is_plain:
         return None
     family = task.family
-    way = _express_for(family.suited_to(sample.extent[1]) if family.discrete else family)
-    return way(task) if way else None
+    way = _express_for(family, family.suited_to(sample.extent[1]) if family.discrete else family)
+    return way(sample, task.engine) if way else None

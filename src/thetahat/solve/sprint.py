@@ -25,6 +25,6 @@ def sprint(
         if not (usable and jet[0] > least):
             return None
         if has_converged(decrement, drift, rows):
-            return (jet[0] + decrement / 2, has_moved(steps, decrement, rows), firmness, *point, *jet)
+            return (jet[0] + decrement / 2, has_moved(steps, decrement, rows), firmness, point, jet)
         least = jet[0] + decrement / 8 - 1e-13 * abs(jet[0])
     return None
