@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 import thetahat as th
-from thetahat.data.tables.formats import read_table
+from thetahat.data.tables.formats import read_table, table_of
 from thetahat.data.tables.reading import Reading
 
 HOURS = [450.5, 1150.25, 1600.0]
@@ -46,7 +46,7 @@ def read(tmp_path):
         "site    hours\n a     450.5\n b   1150.25  \n c\t1600\n",
         'site,hours\na,"450,5"\nb,"1150,25"\nc,1600\n',
         ' Site , HOURS \n a , 450.5\n b , "1150.25"\n c ,\xa01600 \n',
-        "Fans, by site\nExported 2024-01-05\n\nsite,hours\n\na,450.5\nb,1150.25\nc,1600\n",
+        "Fans, by site\nExported 2024-01-05\n\nsite,hours\na,450.5\nb,1150.25\nc,1600\n",
         "Fan report 2024,\n,\nsite,hours\na,450.5\nb,1150.25\nc,1600\n",
         "Fan report, May 2024\nhours\n450,5\n1150,25\n1600\n",
         "hours,note\n450.5\n1150.25,worn\n1600,,\n",
@@ -90,6 +90,8 @@ def test_numbers_are_read_to_the_last_bit_across_blocks(read):
 
 def test_empty_cells_and_rows_keep_their_places(read):
     np.testing.assert_equal(read("x,y\n1,a\n,b\n\n  ,c\n5,d\n"), [1, NAN, NAN, NAN, 5])
+    np.testing.assert_equal(read("x\n\n1\n2\n"), [NAN, 1, 2])
+    np.testing.assert_equal(read("x\nlost\n1\n2\n", missing=("lost",)), [NAN, 1, 2])
     np.testing.assert_equal(read("x\n1\nNA\n-999\n4\n", missing=("na", "-999")), [1, NAN, NAN, 4])
 
 
@@ -106,6 +108,12 @@ def test_flags(read):
         ("Title\n\nx,y\n1,a\n\nabc,b\n3,c\n", "x", "row 6, column 'x': 'abc' is not a number"),
         ("x,y\nabc,def\n1,2\n3,4\n", "x", "row 2, column 'x': 'abc'"),
         ("x\nNA\n1\n2\n", None, "row 2, column 'x': 'NA'"),
+        ("x\nabc\n1\n2\n", None, "row 2, column 'x': 'abc'.*--header-row 2"),
+        ("sea level\nlost\nlost too\n1\n2\n", None, "row 2, column 'sea level': 'lost'"),
+        ("Life (h)\nlost\n1\n2\n", None, "row 2, column .*: 'lost'"),
+        ("site,x\nnorth,lost\nsouth,1\neast,2\n", None, "row 2, column 'x': 'lost'"),
+        ("site 24,51\nbay 7,5\n", None, "row 1, '24,51' is ambiguous"),
+        ("site 24,51\nbay 7,5\n", "2", "row 1, '24,51' is ambiguous"),
         ("x\n1\nnan\n2\n", None, "row 3, column 'x': 'nan'"),
         ("12x\n1\n2\n", None, "row 1, column '1': '12x'"),
         ("x\n12 kg\n1\n2\n", None, "row 2, column 'x': '12 kg'"),
@@ -155,10 +163,16 @@ def test_what_settles_a_decimal_mark(read):
     assert read("833,56 1\n1183,6 0\n", "1").tolist() == [833.56, 1183.6]
     assert read("450,1\n460,0\n", "2").tolist() == [1, 0]
     assert read("a 24,51\nb 7,5\n", decimal="comma").tolist() == [24.51, 7.5]
+    assert read("a 24,51\nb 7,5\n", decimal="point").tolist() == [51, 5]
     assert read("1.234\n2.345\n").tolist() == [1.234, 2.345]
     assert read("17,88\n28,92\n", decimal="comma").tolist() == [17.88, 28.92]
     with pytest.raises(th.DataError, match="ambiguous"):
         read("x\n2.5\n1,234\n3.5\n")
+
+
+def test_labels_that_look_alike_are_one_group():
+    text = "site,x\nN\u00f6rd Bay,1\nNo\u0308rd\xa0Bay,2\n N\u00f6rd  Bay,3\n"
+    assert set(table_of(text.encode(), "table", Reading()).column("site").labels()) == {"N\u00f6rd Bay"}
 
 
 def test_header_row_option(read):

@@ -19,11 +19,11 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-# Each command's module is imported only when it is run.
-app.command("thetahat.cli.fit:fit", help="Fit a distribution to a column of a table.")
-app.command("thetahat.cli.compare:compare", help="Fit many distributions to a column of a table, and rank them.")
-app.command("thetahat.cli.regress:regress", help="Fit a distribution whose parameters depend on other columns.")
-app.command("thetahat.cli.families:families", help="List the distributions, with their parameters.")
+# Each command's module is imported only when it is run. Its docstring is its help.
+app.command("thetahat.cli.fit:fit")
+app.command("thetahat.cli.compare:compare")
+app.command("thetahat.cli.regress:regress")
+app.command("thetahat.cli.families:families")
 app.register_install_completion_command()
 
 

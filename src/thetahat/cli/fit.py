@@ -1,57 +1,102 @@
 """`thetahat fit`."""
 
-import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 import thetahat as th
-from thetahat.cli.options import RESULT, ColumnOptions, File, FileOptions, Fix, Json, fixed_parameters
+from thetahat.cli import options as opt
+from thetahat.cli.output import check_destinations, deliver, note
+
+if TYPE_CHECKING:
+    from thetahat.fitting.compare import Ranking
+
+_RIVALS_NAMED = 3
+
+Family = Annotated[str | None, Parameter(group=opt.RESULT, help=f"{opt.FAMILY_HELP} By default, the best of many.")]
+By = Annotated[
+    tuple[str, ...],
+    Parameter(group=opt.COLUMNS, show_default=False, help="Fit each group that this column marks. Repeatable."),
+]
 
 
 def fit(
-    file: File,
+    file: opt.File,
     /,
     *,
-    family: Annotated[str, Parameter(group=RESULT, help="The distribution; see `thetahat families`.")],
-    fix: Fix = (),
-    quantile: Annotated[
-        tuple[float, ...],
-        Parameter(group=RESULT, show_default=False, help="Also estimate this quantile. Repeatable."),
-    ] = (),
-    as_json: Json = False,
-    columns: ColumnOptions | None = None,
-    reading: FileOptions | None = None,
+    family: Family = None,
+    kind: opt.Kind = "auto",
+    fix: opt.Fix = (),
+    quantile: opt.Quantiles = (),
+    level: opt.Level = 0.95,
+    interval: opt.IntervalMethod = None,
+    seed: opt.Seed = 0,
+    columns: opt.ColumnOptions | None = None,
+    by: By = (),
+    as_json: opt.Json = False,
+    output: opt.Output = None,
+    report: opt.Report = None,
+    save: opt.Save = None,
+    reading: opt.FileOptions | None = None,
 ) -> None:
     """Fit a distribution to a column of a table.
 
     For example:
 
     ```
-    thetahat fit bearings.csv --family lognormal
+    thetahat fit bearings.csv
     thetahat fit fans.csv --family weibull --event failed --quantile 0.1
-    thetahat fit tides.xlsx --sheet annual --column level --family gev --json
-    thetahat fit cracks.csv --lower from --upper to --weights n --family gamma
+    thetahat fit parts.csv --family weibull --by part --output parts.xlsx
+    thetahat fit tides.xlsx --column level --family gev --report tides.html
+    thetahat fit cracks.csv --lower from --upper to --weights n --json
     ```
     """
-    from thetahat.cli.sample import read_sample  # Help and completion need no table reader.
+    from thetahat.cli.sample import opened_sample  # Help and completion need no table reader.
 
-    fixed = fixed_parameters(fix)
-    for q in quantile:
-        if not 0 < q < 1:
-            raise th.DataError(f"--quantile takes a probability between 0 and 1, such as 0.1, not {q:g}.")
-    sample = read_sample(file, columns or ColumnOptions(), reading or FileOptions())
-    with sample.source.naming_rows():
-        result = th.fit(sample.data, family, weights=sample.weights, truncation=sample.truncation, fixed=fixed or None)
-    quantiles = {q: result.quantile(q) for q in quantile}
+    check_destinations(file, output, report, save)
+    fixed, known = opt.fixed_values_and_columns(fix)
+    chosen = None if family is None else opt.family_named(family)
+    if by and chosen is None:
+        raise th.DataError("--by needs --family, so that the groups can be compared. `thetahat compare` helps choose.")
+    if by and save:
+        raise th.DataError("--save takes one fit. For the groups of --by, use --output.")
+    if by and seed:
+        raise th.DataError("--seed does not go with --by, where each group's bootstrap has the seed 0.")
+    if quantile and known:
+        raise th.DataError(f"{next(iter(known))} differs from row to row, so there is no one quantile.")
+    with opened_sample(file, columns, reading, by, known) as sample:
+        source = sample.source
+        if by and chosen:
+            from thetahat.cli.groups import GroupTable
 
-    if as_json:
-        report = result.to_dict() | {"input": sample.source.to_dict()}
-        if quantiles:
-            report["quantiles"] = [{"q": q} | estimate.to_dict() for q, estimate in quantiles.items()]
-        print(json.dumps(report, indent=2, allow_nan=False))
-        return
-    print(result, end="\n\n")
-    if quantiles:
-        print(*quantiles.values(), sep="\n", end="\n\n")
-    print(sample.source.describe())
+            fits = th.fit_groups(sample.data, chosen, by=sample.by, **sample.keywords(fixed))
+            groups = GroupTable(fits, chosen, sample, level, interval, quantile)
+            sample.write_report(fits, report, level=level)
+            record = groups.to_dict() | {"input": source.to_dict()} if as_json else {}
+            deliver(f"{groups}\n\n{source.describe()}", record, groups.columns(), as_json=as_json, output=output)
+            return
+        ranking = None if chosen else sample.ranking(None, "aicc", kind, fixed)
+        result = ranking.best if ranking else th.fit(sample.data, chosen, **sample.keywords(fixed))
+        summary = result.summary(level, interval, quantiles=quantile, seed=seed)
+        record, paragraphs = summary.to_dict() | {"input": source.to_dict()}, [str(summary), source.describe()]
+        if ranking:
+            record["ranking"] = ranking.to_dict()
+            paragraphs.insert(1, _how_chosen(ranking))
+        if save:
+            result.save(save)
+            note(f"Wrote {save}.")
+        sample.write_report(ranking or result, report, quantiles=quantile, level=level, method=interval)
+        deliver("\n\n".join(paragraphs), record, summary.columns(), as_json=as_json, output=output)
+
+
+def _how_chosen(ranking: "Ranking") -> str:
+    import textwrap
+
+    rivals = list(zip(ranking.names, ranking.differences, strict=True))[1 : 1 + _RIVALS_NAMED]
+    sentences = [
+        f"{ranking.names[0]} is the best of {len(ranking)} families by AICc.",
+        f"Next are {', '.join(f'{name} (+{gap:.1f})' for name, gap in rivals)}; under +2 is a tie." * bool(rivals),
+        ranking.note,
+        "`thetahat compare` shows them all, and --family chooses one.",
+    ]
+    return textwrap.fill(" ".join(filter(None, sentences)), 100, break_on_hyphens=False)

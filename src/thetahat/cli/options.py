@@ -26,7 +26,7 @@ Json = Annotated[
 ]
 Fix = Annotated[
     tuple[str, ...],
-    Parameter(group=RESULT, show_default=False, help="Hold a parameter, as name=value. Repeatable."),
+    Parameter(group=RESULT, show_default=False, help="Hold a parameter, as name=number or name=column. Repeatable."),
 ]
 FAMILY_HELP = (
     "A name from `thetahat families`, or such as `shifted(weibull)`, `mixture(normal,normal)` or `scipy.nakagami`."
@@ -43,7 +43,7 @@ Save = Annotated[Path | None, Parameter(group=OUTPUT, help="Also save the fit as
 def _probabilities(_: object, given: float | tuple[float, ...]) -> None:
     for value in given if isinstance(given, tuple) else (given,):
         if not 0 < value < 1:
-            raise ValueError("It takes a probability between 0 and 1, such as 0.9 for 90%.")
+            raise th.Error(f"--level and --quantile take a probability between 0 and 1, such as 0.9, not {value:g}.")
 
 
 Level = Annotated[float, Parameter(group=RESULT, validator=_probabilities, help="The confidence of the intervals.")]
@@ -59,6 +59,10 @@ Quantiles = Annotated[
 IntervalMethod = Annotated[
     Literal["profile", "wald", "bootstrap", "bca", "none"] | None,
     Parameter(group=RESULT, help="How intervals are found. By default by profile, or Wald where that would be slow."),
+]
+Kind = Annotated[
+    Literal["auto", "continuous", "discrete"],
+    Parameter(group=RESULT, help="When families are compared: whether whole numbers are measurements or counts."),
 ]
 Seed = Annotated[int, Parameter(group=RESULT, help="Makes the random draws repeatable.")]
 
@@ -149,3 +153,10 @@ def family_named(text: str) -> "Family":
     from thetahat.fitting import notation
 
     return notation.family_named(text)
+
+
+def families_named(text: str) -> list["Family"]:
+    """The families in a list with commas between."""
+    from thetahat.fitting import notation
+
+    return notation.families_named(text)

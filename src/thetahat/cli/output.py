@@ -16,8 +16,10 @@ ARGUMENTS: ContextVar[Sequence[str]] = ContextVar("ARGUMENTS")
 
 # The library's advice names its keywords and functions, which are options here.
 _AS_OPTIONS = {
+    r"""fixed=\{['"](\w+)['"]: \.\.\.\}""": r"--fix \1=VALUE",
     r"""fixed=\{['"](\w+)['"]: ([^{}]*)\}""": r"--fix \1=\2",
     r"""\bkind=['"](continuous|discrete)['"]""": r"--kind \1",
+    r" Try start= or bounds=\.": " Try another family, or hold a parameter with --fix.",
     r"\bfixed=": "--fix",
     r"\bfamilies=": "--family",
     r"""\bth\.(shifted|zero_inflated)\(['"](\w+)['"]\)""": r"\1(\2)",
@@ -33,7 +35,7 @@ def reworded(message: str) -> str:
     """A message of the library's, for someone at the command line.
 
     >>> reworded("binomial needs to know n: pass fixed={'n': ...}.")
-    'binomial needs to know n: pass --fix n=....'
+    'binomial needs to know n: pass --fix n=VALUE.'
     """
     for pattern, option in _AS_OPTIONS.items():
         message = re.sub(pattern, option, message)

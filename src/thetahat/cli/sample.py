@@ -4,18 +4,24 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import thetahat as th
 from thetahat.cli.options import ColumnOptions, FileOptions, is_number
+from thetahat.cli.output import reworded
 from thetahat.data.tables.formats import read_table
+
+if TYPE_CHECKING:
+    from thetahat.fitting.compare import Ranking
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+INDEX = re.compile(r"\bindex (\d+)\b")
 OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "truncate_below": -np.inf, "truncate_above": np.inf}
 """What an empty cell means in the columns where it does not leave its row out."""
 
@@ -33,16 +39,19 @@ class Source:
         """The file's number for the row at `index` in the sample."""
         return self.first_row + int(np.flatnonzero(self.kept)[index])
 
+    def with_rows(self, message: str) -> str:
+        """A message of the library's, which counts data from 0, with the row numbers of the file."""
+        return INDEX.sub(lambda found: f"row {self.row_of(int(found[1]))}", message)
+
     @contextmanager
     def naming_rows(self) -> Iterator[None]:
-        """Reword the library's errors, which count data from 0, with the row numbers of the file."""
+        """Make the library's errors name the file, its columns and its rows."""
         try:
             yield
         except th.DataError as error:
             if error.index is None:
                 raise
-            message = re.sub(rf"\bindex {error.index}\b", f"row {self.row_of(error.index)}", str(error))
-            raise th.DataError(f"{self._place()}: {message}") from None
+            raise th.DataError(f"{self._place()}: {self.with_rows(str(error))}") from None
 
     def counts(self) -> tuple[int, int, int]:
         """How many rows were read, how many of them were left out, and the index of the first that was."""
@@ -90,6 +99,37 @@ class Sample:
         """What `th.fit`, `th.fit_groups` and `th.compare` take besides the data."""
         known = {**fixed, **self.known}
         return {"weights": self.weights, "truncation": self.truncation, "fixed": known or None, "missing": "drop"}
+
+    def ranking(self, families: Any, criterion: str, kind: str, fixed: Mapping[str, float]) -> "Ranking":
+        """`th.compare`, with its remarks in the terms of the file and the command."""
+        try:
+            ranking = th.compare(self.data, families, criterion, kind=kind, **self.keywords(fixed))
+        except th.NoMaximumError as error:
+            raise th.NoMaximumError(self.source.with_rows(str(error))) from None
+        ranking.skipped = {name: reworded(self.source.with_rows(why)) for name, why in ranking.skipped.items()}
+        ranking.note = reworded(ranking.note)
+        return ranking
+
+    def write_report(self, result: Any, path: Path | None, **settings: Any) -> None:
+        """Write the page for a result from this sample, if one is asked for."""
+        if path is not None:
+            from thetahat.cli.report import write_report
+
+            write_report(result, path, source=self.source.describe(), label=self.label, **settings)
+
+
+@contextmanager
+def opened_sample(
+    file: str,
+    options: ColumnOptions | None,
+    reading: FileOptions | None,
+    by: Sequence[str] = (),
+    known: Mapping[str, str] | None = None,
+) -> Iterator[Sample]:
+    """The sample, for a block in which errors name the rows of the file."""
+    sample = read_sample(file, options or ColumnOptions(), reading or FileOptions(), by, known)
+    with sample.source.naming_rows():
+        yield sample
 
 
 def read_sample(

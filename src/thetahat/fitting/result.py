@@ -289,20 +289,22 @@ class Fit:
         return pictures.plot_likelihood(self, names, truth, ax)
 
     def report(
-        self, path: str | PathLike[str], *, title: str = "", label: str = "", quantiles: Sequence[float] = ()
+        self,
+        path: str | PathLike[str],
+        *,
+        title: str = "",
+        label: str = "",
+        quantiles: Sequence[float] = (),
+        level: float = 0.95,
     ) -> None:
         """Write one self-contained HTML page: the verdict, estimates, intervals, a test of fit and pictures."""
-        pictures.write_report(self, path, title=title, label=label, quantiles=quantiles)
+        pictures.write_report(self, path, title=title, label=label, quantiles=quantiles, level=level)
 
     def __str__(self) -> str:
-        from thetahat.report.text import summary
-
-        return summary(self._result, *inference.intervals.for_summary(self._fitted))
+        return str(self.summary())
 
     def _repr_html_(self) -> str:
-        from thetahat.report.html import summary
-
-        return summary(self._result, *inference.intervals.for_summary(self._fitted))
+        return self.summary()._repr_html_()
 
     def __repr__(self) -> str:
         return f"<Fit of {self._result.name}: {self.status}, {self.params}>"

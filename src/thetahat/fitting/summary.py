@@ -13,12 +13,10 @@ from thetahat.estimate.result import Result
 from thetahat.report import text
 from thetahat.report.digits import entries
 from thetahat.report.record import strict
+from thetahat.report.sheet import Intervals, Line
 
 if TYPE_CHECKING:
     from thetahat.fitting.result import Fit
-
-Intervals = Mapping[str, tuple[float, float]]
-Line = tuple[str, float, float, float, float]
 
 _NO_LIMITS = (math.nan, math.nan)
 

@@ -76,8 +76,8 @@ def _text(data: bytes, name: str, options: Reading, wanted: Collection[str], sep
     found = layout.find_layout(layout.trimmed(row for row, _ in head), wanted, options.header_row)
 
     lines_above = head[found.rows_above - 1][1] if found.rows_above else 0
-    if separator == "," and found.names == ["", ""] and options.decimal is None and "2" not in wanted:
-        _refuse_if_one_number(lines[lines_above:], found.rows_above + 1)
+    if separator == "," and not any(found.names) and options.decimal is None:
+        _refuse_if_commas_are_decimal(lines[lines_above:], found.rows_above + 1, wanted)
     start, stop = len("".join(lines[:lines_above]).encode()), len(data)
     while stop > start and data[stop - 1] in b" \t\r\n\x1a":
         stop -= 1
@@ -96,11 +96,15 @@ def _text(data: bytes, name: str, options: Reading, wanted: Collection[str], sep
     return Table(name, found.names, columns, first_row, separator, options)
 
 
-def _refuse_if_one_number(lines: list[str], first_row: int) -> None:
-    filled = [line.strip() for line in lines if line.strip()]
-    if filled and all(map(is_number, filled)):
+def _refuse_if_commas_are_decimal(lines: list[str], first_row: int, wanted: Collection[str]) -> None:
+    """With no header, the comma in `17,88` or `site 24,51` may lie between two cells or inside one."""
+    words = [word for line in lines for word in line.split() if "," in word]
+    has_one_cell = all(len(line.split()) < 2 for line in lines)
+    if has_one_cell and any(name != "1" for name in wanted):  # Asking for a second column says that there is one.
+        return
+    if words and all(is_number(word) and word[0] != "," != word[-1] for word in words):
         raise DataError(
-            f"In row {first_row}, {filled[0]!r} is ambiguous. Pass --decimal comma if it is one number, "
+            f"In row {first_row}, {words[0]!r} is ambiguous. Pass --decimal comma if it is one number, "
             "or --decimal point if it is two."
         )
 

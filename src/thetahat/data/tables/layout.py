@@ -1,6 +1,8 @@
 """Find the separator, the header and the first row of data from the top of a text."""
 
 import csv
+import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import mode
@@ -16,6 +18,7 @@ Row = Sequence[str]
 
 HEAD_ROWS = 200
 NO_SEPARATOR = "\x1f"
+_HAS_UNIT = re.compile(r"\S+( \S+)? [(\[]\D+[)\]]")
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,14 @@ def trimmed(rows: Iterable[Row]) -> list[Row]:
     return [[cell.strip(PADDING) for cell in row] for row in rows]
 
 
+def tidy(text: str) -> str:
+    """`text` without the differences that cannot be seen: kinds of space, and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def folded(name: str) -> str:
     """`name` without the differences of case and spacing that people overlook."""
-    return " ".join(name.replace("_", " ").casefold().split())
+    return tidy(name.replace("_", " ").casefold())
 
 
 def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
@@ -74,26 +82,17 @@ def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
 
 def find_layout(rows: Sequence[Row], wanted: Collection[str], header_row: int | None) -> Layout:
     """Tell titles and header from data. The `wanted` column names, if any, point to the header."""
-    numeric = _numeric_positions(rows)
+    numeric, is_stated = _numeric_positions(rows), header_row is not None
     if header_row is None:
         header_row = _header_row(rows, numeric, {folded(name) for name in wanted if not is_number(name)})
     elif not 0 <= header_row <= len(rows):
         raise DataError(f"--header-row must be from 0 to {len(rows)}, not {header_row}.")
     elif header_row and not any(rows[header_row - 1]):
         raise DataError(f"Row {header_row} is empty, so it cannot be the header.")
-    else:
-        return _layout(rows, header_row, start=header_row)
     if header_row:
-        return _layout(rows, header_row, start=header_row)
-    # With no header, words alone above the numbers are a title.
-    start = next(i for i, row in enumerate(rows) if any(cell and not is_label(cell) for cell in row))
-    return _layout(rows, 0, start)
-
-
-def _layout(rows: Sequence[Row], header_row: int, start: int) -> Layout:
-    start = next((i for i in range(start, len(rows)) if any(rows[i])), start)
-    if header_row:
-        return Layout(list(rows[header_row - 1]), start)
+        return Layout(list(rows[header_row - 1]), header_row)
+    # Words alone above the numbers are a title, unless the user says that the data begin at once.
+    start = next(i for i, row in enumerate(rows) if any(cell and (is_stated or not is_label(cell)) for cell in row))
     return Layout([""] * mode(len(row) for row in rows[start:] if any(row)), start)
 
 
@@ -115,7 +114,18 @@ def _header_row(rows: Sequence[Row], numeric: list[int], wanted: set[str]) -> in
         # The fullest row wins, then the lowest, unless that looks like spoilt data: "about 12 kg".
         return _filled(rows[i]), not any(map(is_number, " ".join(rows[i]).split())), i
 
-    return max(candidates, key=rank, default=-1) + 1
+    best = max(candidates, key=rank, default=-1)
+    # A row of words right under another may be spoilt data too. Taken as data, it is refused and not dropped.
+    while best - 1 in candidates and _filled(rows[best - 1]) == _filled(rows[best]) and not _is_title(rows[best - 1]):
+        best -= 1
+    return best + 1
+
+
+def _is_title(row: Row) -> bool:
+    """Whether a row is a remark, a setting or a capitalised phrase, unlike a name such as "Life (h)"."""
+    first, *others = filter(None, row)
+    is_phrase = not others and " " in first and not first[0].islower() and not _HAS_UNIT.fullmatch(first)
+    return is_phrase or first.startswith(("#", "`", "sep=")) or first.endswith(":")
 
 
 def _numeric_positions(rows: Sequence[Row]) -> list[int]:

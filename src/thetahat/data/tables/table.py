@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from thetahat.data.tables import cells, spelling
-from thetahat.data.tables.layout import HEAD_ROWS, folded
+from thetahat.data.tables.layout import HEAD_ROWS, folded, tidy
 from thetahat.data.tables.reading import Reading
 from thetahat.errors import DataError, unknown_name
 
@@ -110,7 +110,7 @@ class Column:
         """The cells as keys: integers if each is written as one, else text, with None where empty."""
         text, filled = self._filled()
         codes, names = cells.coded(text)
-        present = cells.mask(filled)
+        names, present = [tidy(name) for name in names], cells.mask(filled)
         labels = np.array([*names, None], dtype=object)
         if all(_INTEGER.fullmatch(names[code]) for code in np.unique(codes[present])):
             labels[:-1] = [int(name) if _INTEGER.fullmatch(name) else 0 for name in names]
@@ -141,6 +141,8 @@ class Column:
     def error(self, index: int, reason: str) -> DataError:
         """The error for the cell at `index`."""
         row = self.table.first_row + index
+        if index == 0 and spelling.is_label(self.text(0, 1)[0].as_py() or "") and self.array.type == pa.string():
+            reason += f" If row {row} holds the column names, pass --header-row {row}."
         return DataError(f"{self.table.name}, row {row}, column {self.name!r}: {reason}")
 
     @cached_property
