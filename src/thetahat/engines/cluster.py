@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from thetahat.engines import threads
@@ -71,15 +72,23 @@ def spread(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterat
             client.cancel(list(futures))
 
 
-def spread_widely(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-    """The same, but on this machine's cores if there is no cluster. It suits work that frees the GIL."""
-    if active_client() is not None or (count := threads.thread_count()) < 2:
+def spread_widely(function: Callable[[Item], Outcome], items: Iterable[Item], here: bool = False) -> Iterator[Outcome]:
+    """The same, but on this machine's cores if there is no cluster or it must run `here`.
+
+    That suits work that frees the GIL. Only a few outcomes are made ahead, so that they cannot pile up.
+    """
+    if not here and active_client() is not None:
         yield from spread(function, items)
         return
     from concurrent.futures import ThreadPoolExecutor
 
+    count = threads.thread_count()
     pool, shipped = ThreadPoolExecutor(count, "thetahat-partition"), Shipped(function)
+    submitted = (pool.submit(run_alone, shipped, item) for item in items)
     try:
-        yield from pool.map(lambda item: run_alone(shipped, item), items)
+        futures = deque(islice(submitted, 4 * count))
+        while futures:
+            yield futures.popleft().result()
+            futures.extend(islice(submitted, 1))
     finally:
         pool.shutdown(cancel_futures=True)

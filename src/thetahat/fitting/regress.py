@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from thetahat.data.partitions.lazy import has_lazy
 from thetahat.families.registry import as_family
 from thetahat.fitting.regress_request import Options, task_for, with_penalties, with_search_options
 from thetahat.fitting.regress_result import RegressionFit
@@ -39,12 +40,13 @@ def regress(
             matrix, dense or sparse, whose columns become the terms x0, x1, ... with no intercept added.
         family: A name from `FAMILIES`, a `Family`, or a `scipy.stats` distribution.
         on: A one-sided formula, or a matrix, for each other parameter that is driven.
-        links: "identity", "log", "logit", "probit" or "cloglog", by parameter or for the leading one.
-            The default follows the parameter's domain.
+        links: "identity", "log", "logit", "probit", "cloglog" or "inverse", by parameter or for the
+            leading one. The default follows the parameter's domain.
         event: The column that is 1 where the response was seen and 0 where it is right-censored.
         censored: The columns `(lower, upper)` between which the response lies, in place of the left side.
         weights: The column of how many times each row counts.
         offset: The column that is added to the linear predictor, by parameter or for the leading one.
+            A formula can also compute it, as in `"claims ~ age + offset(np.log(years))"`.
         truncation: `(lower, upper)`, each None, a number or a column.
         fixed: Known parameters, each a number or a column, and known coefficients.
         start: Where to begin the search. It is never required.
@@ -65,7 +67,12 @@ def regress(
     {'rate:Intercept': 2.0, 'rate:line[T.b]': 4.0}
     """
     options = Options(on, links, event, censored, weights, offset, truncation, fixed, missing)
-    task, sources = task_for(data, formula, as_family(family), options)
+    if has_lazy(data, formula):
+        from thetahat.fitting.partitioned.regress import partitioned_task
+
+        task, sources = partitioned_task(data, formula, as_family(family), options)
+    else:
+        task, sources = task_for(data, formula, as_family(family), options)
     task = with_search_options(task, start, bounds, engine)
     if penalty is not None or prior is not None:
         task = with_penalties(task, penalty, prior)

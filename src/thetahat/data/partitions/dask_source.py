@@ -52,6 +52,10 @@ class DaskSource(Source):
         for outcomes in dask.delayed(list, pure=False)(self.delayed(work)).compute():
             yield from outcomes
 
+    def map_here(self, work: Work[Outcome]) -> Iterator[Outcome]:
+        with dask.config.set(scheduler="threads"):
+            return iter(list(self.map(work)))
+
 
 def _chunked_alike(columns: list[Any]) -> list[Any]:
     """Arrays are cut along their rows only, and where their lengths are known, all at the same rows."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -43,7 +43,11 @@ class Excerpt(Sample):
 def require_rows(sample: Sample, purpose: str) -> None:
     """Refuse what needs each row, where only an excerpt is in memory."""
     if isinstance(sample, Excerpt):
-        raise DataError(
-            f"{purpose} needs the rows in memory, and these {sample.whole.count:,} are read in partitions. Profile and "
-            "Wald intervals and likelihood-ratio tests work without them. Otherwise load the rows, or a sample of them."
-        )
+        refuse_without_rows(purpose)
+
+
+def refuse_without_rows(purpose: str) -> NoReturn:
+    raise DataError(
+        f"{purpose} needs the rows in memory, and these are read a partition at a time. Profile and Wald "
+        "intervals and likelihood-ratio tests do not. For anything else, load the rows or a sample of them."
+    )

@@ -16,14 +16,15 @@ import numpy as np
 import pyarrow as pa
 
 from thetahat.data.tables import formats
-from thetahat.data.tables.layout import HEAD_ROWS
+from thetahat.data.tables.layout import HEAD_ROWS, folded
 from thetahat.data.tables.reading import Reading
+from thetahat.data.tables.spelling import is_number
 from thetahat.data.tables.table import Table, position
 from thetahat.errors import DataError
 
 BATCH_ROWS = 1 << 19
 PIECE_BYTES = 1 << 23
-_LONGEST_ROW = 1 << 20
+_OPENING, _LONGEST_ROW = 1 << 16, 1 << 20
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TO_PARQUET = "Convert it to Parquet, or read it into memory."
 
@@ -109,7 +110,7 @@ class RowGroups(Piece):
     is_text: ClassVar[bool] = False
 
     def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
-        for table, rows in self._tables(self.wanted, BATCH_ROWS):
+        for table, rows in self._tables(self.wanted, BATCH_ROWS // (1 + len(self.wanted) // 4)):
             yield read(table), rows / len(self.rows)
 
     def top(self) -> Table:
@@ -211,13 +212,13 @@ def _agree(first: Any, second: Any) -> bool:
 def pieces_of(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterator[Piece]:
     """The file's contents decide its format, as they do when it is read whole."""
     with _naming(file.name), open(file.path, "rb") as opened:
-        opening = opened.read(1 << 16)
+        opening = opened.read(_OPENING)
         if opening.startswith(_WORKBOOKS) or reading.sheet is not None:
             yield WholeFile(file, reading, wanted, file.size)
         elif opening.startswith(_PARQUET):
             yield from _row_groups(file, reading, wanted)
         elif file.size > PIECE_BYTES:
-            if b"\0" in opening or b"\n" not in opening:
+            if not _is_lines(opening):
                 raise DataError(
                     f"Cannot read {file.name} in pieces: it must be Parquet, or uncompressed text in UTF-8 or "
                     f"Windows-1252 whose lines end in a line feed. {_TO_PARQUET}"
@@ -227,9 +228,24 @@ def pieces_of(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterator
             yield WholeFile(file, reading, wanted, file.size)
 
 
+def _is_lines(opening: bytes) -> bool:
+    return b"\n" in opening and b"\0" not in opening
+
+
+def can_be_cut(name: str) -> bool:
+    """Whether a file is of a kind that can be read in pieces."""
+    with _naming(name), open(name, "rb") as opened:
+        opening = opened.read(_OPENING)
+    return opening.startswith(_PARQUET) or _is_lines(opening)
+
+
 def _is_bare_header(text: bytes, wanted: tuple[str, ...]) -> bool:
     """Whether a text is an empty partition, as writers of data sets leave them."""
-    return len(text.splitlines()) == 1 and any(name.encode() in text for name in wanted if not name.isdecimal())
+    if len(lines := text.strip().splitlines()) != 1 or b"\0" in text:
+        return False
+    cells = re.split(r"[,;|\t]", lines[0].decode(errors="replace").replace('"', ""))
+    named = [folded(name) for name in wanted if not name.isdecimal()]
+    return not any(map(is_number, cells)) and all(name in folded(" ".join(cells)) for name in named)
 
 
 def _row_groups(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterator[Piece]:

@@ -24,7 +24,7 @@ class Scan(Lazy):
     reading: Reading
     column: str | None = None
     kind: str = "numbers"
-    """How the cells are read: as "numbers", "flags", "labels", or "typed" as whichever they look like."""
+    """How the cells are read: as "numbers", "flags", "labels", "text", or "typed" by how they look."""
     for_command: bool = False
     """Whether a NaN is refused, and advice names options, as when the command reads a file whole."""
     spool: Spool = field(default_factory=Spool, compare=False)
@@ -39,7 +39,7 @@ class Scan(Lazy):
         return self.__array__()
 
     def read_as(self, kind: str) -> Scan:
-        return replace(self, kind=kind)
+        return self if self.kind == "text" else replace(self, kind=kind)
 
     def __repr__(self) -> str:
         files = self.files[0] if len(self.files) == 1 else f"{len(self.files)} files"

@@ -61,7 +61,8 @@ class ScanSource(Source):
         import dask
 
         shipped = Shipped(self._on_piece(work))
-        return [dask.delayed(run_alone, pure=False)(shipped, Shipped(piece)) for piece in self.pieces]
+        # Dask would take a piece apart if it were an argument, as it does every dataclass.
+        return [dask.delayed(partial(run_alone, shipped, piece), pure=False)() for piece in self.pieces]
 
 
 def top_of(scan: Scan, wanted: tuple[str, ...] = ()) -> Table:
@@ -119,6 +120,8 @@ def _batches(scans: list[Scan], piece: Piece, spooled: bool) -> Iterator[tuple[l
 def _cells(scan: Scan, column: Column, is_text: bool) -> Any:
     if scan.kind == "flags":
         return column.flags()
+    if scan.kind == "text":
+        return np.array([label if label is None else str(label) for label in column.labels().tolist()], object)
     if scan.kind != "numbers":
         if is_text or scan.for_command:
             return column.labels() if scan.kind == "labels" else column.typed()

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from thetahat.data.censored import Censored
 from thetahat.data.partitions.lazy import Deferred, Lazy, has_lazy, hollowed, is_dask
 from thetahat.errors import DataError
 
@@ -18,6 +19,10 @@ class Source(ABC):
     @abstractmethod
     def map(self, work: Work[Outcome]) -> Iterator[Outcome]:
         """One pass: the outcomes in the order of the rows. A `DataError` gains the place of its rows."""
+
+    def map_here(self, work: Work[Outcome]) -> Iterator[Outcome]:
+        """The same pass in this process, for work that has effects. Call it only where there is no cluster."""
+        return self.map(work)
 
     @abstractmethod
     def delayed(self, work: Work[Any]) -> list[Any]:
@@ -45,7 +50,7 @@ def refuse_rows_in_memory(**arguments: Any) -> None:
         if isinstance(value, Deferred):
             for part in value.parts:
                 refuse_rows_in_memory(**{name: part})
-        elif not has_lazy(value) and (np.ndim(value) or (name == "data" and not np.isscalar(value) and value)):
+        elif not has_lazy(value) and (isinstance(value, Censored) or np.ndim(value)):
             raise DataError(
                 f"Some columns are in memory (in {name}) and others are not, so their rows cannot be matched. "
                 "Take them all from the same th.scan or Dask table, or wrap arrays with dask.array.from_array."

@@ -1,0 +1,92 @@
+"""The command's sample, with lazy columns in place of arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+import thetahat as th
+from thetahat.cli.options import ColumnOptions
+from thetahat.cli.sample import OPEN_ENDS, Floats, Sample, Source, complete_rows, roles_of
+from thetahat.data.partitions.lazy import Deferred, filled
+from thetahat.data.partitions.scanned import top_of
+from thetahat.data.partitions.source import source_of
+
+
+def sample_of(file: str, table: th.Scan, options: ColumnOptions, by: Sequence[str], known: Mapping[str, str]) -> Sample:
+    names, limits = roles_of(options)
+    names |= {f"fix {name}": column for name, column in known.items()}
+    top = top_of(table, (*names.values(), *by))
+    columns, keys = {role: top.column(name) for role, name in names.items()}, [top.column(name) for name in by]
+    if "column" not in columns and "lower" not in columns:
+        columns = {"column": top.only_numeric_column(besides=[*columns.values(), *keys])} | columns
+    # Columns are asked for as the user did, since a name from the file may be shared or stand for a position.
+    cells: dict[str, Any] = {role: table[names.get(role, column.name)] for role, column in columns.items()}
+    if "event" in cells:
+        cells["event"] = cells["event"].read_as("flags")
+    labels = {key.name: table[name].read_as("labels") for key, name in zip(keys, by, strict=True)}
+    used = {role: column.name for role, column in columns.items()} | {f"by {name}": name for name in labels}
+    source = _StreamedSource(file, used, top.first_row, np.ones(0, bool), cells, labels)
+
+    data = cells.get("column")
+    if "lower" in cells:
+        data = Deferred(_intervals, (cells["lower"], cells["upper"]))
+    elif "event" in cells:
+        data = th.Censored.right(data, event=cells["event"])
+    below, above = (
+        Deferred(_opened, (cells[role], role)) if role in cells else limits.get(role)
+        for role in ("truncate_below", "truncate_above")
+    )
+    truncation = None if below is None and above is None else (below, above)
+    by_row = {name: cells[f"fix {name}"] for name in known}
+    return Sample(data, cells.get("weights"), truncation, source, labels or None, by_row)
+
+
+def _opened(cells: Floats, role: str) -> Floats:
+    return np.where(np.isnan(cells), OPEN_ENDS[role], cells)
+
+
+def _intervals(lower: Floats, upper: Floats) -> th.Censored:
+    """An empty end is open, but a row with two is missing."""
+    gaps = np.isnan(lower) & np.isnan(upper)
+    return th.Censored(np.where(gaps, np.nan, _opened(lower, "lower")), _opened(upper, "upper"))
+
+
+@dataclass(frozen=True)
+class _StreamedSource(Source):
+    cells: dict[str, Any]
+    labels: dict[str, Any]
+
+    def row_of(self, index: int) -> int:
+        return self.first_row + index
+
+    def counts(self) -> tuple[int, int, int]:
+        return self._counts
+
+    @cached_property
+    def _counts(self) -> tuple[int, int, int]:
+        source, template = source_of((self.cells, self.labels))
+        rows = left_out = first = 0
+        for own_rows, own_left_out, own_first in source.map(partial(_count, template)):
+            first = first if left_out else rows + own_first
+            rows, left_out = rows + own_rows, left_out + own_left_out
+        return rows, left_out, first
+
+    def describe(self) -> str:
+        files = len(next(iter(self.cells.values())).files)
+        if files == 1:
+            return super().describe()
+        rows, left_out, _ = self.counts()
+        return f"Read {rows:,} rows of {self._place()}, in {files:,} files." + (
+            f"\nLeft out {left_out:,} with an empty cell." * bool(left_out)
+        )
+
+
+def _count(template: Any, columns: list[Any], share: float) -> tuple[int, int, int]:
+    cells, labels = filled(template, columns)
+    kept = complete_rows(cells)
+    for values in labels.values():
+        kept &= np.not_equal(values, np.array(None)) if values.dtype == object else True
+    return len(kept), len(kept) - int(np.count_nonzero(kept)), int(kept.argmin())
