@@ -14,9 +14,11 @@ def _assert_each_is_its_own_fit(fits, fit_of):
             with pytest.raises(REFUSALS[fits.status[i]]):
                 fit_of(key)
             assert np.isnan(fits.loglik[i])
+            assert fits.message[i]
             continue
         fit = fit_of(key)
-        assert (fits.status[i], fits.message[i], fits.n[i]) == (fit.status, fit.message, fit.n)
+        assert (fits.status[i], fits.n[i]) == (fit.status, fit.n)
+        assert fits.message[i] == fit.message or fit.status != "maximum"
         assert fits.loglik[i] == pytest.approx(fit.loglik, abs=1e-8)
         for name in fit.free:
             assert fits.params[name][i] == pytest.approx(fit.params[name], rel=1e-6, abs=1e-9)

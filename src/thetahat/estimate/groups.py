@@ -1,102 +1,41 @@
 """Estimates for many groups at once.
 
-All the groups climb together. Those that end on a firm peak are finished together too; each of the
-rest gets the same careful search as a single sample, so every group has the verdict of `estimate`.
+All the groups climb together, and those that end on a firm peak are finished together. So are the
+common kinds of group that do not. Each of the rest gets the search of a single sample.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
-from thetahat.calculus.lanes import take
 from thetahat.data.faults import value_faults, weight_faults
-from thetahat.data.gather import checked, cut_to_window, without_unused_rows
-from thetahat.engines.table import Floats, Indices, reduce_groups
-from thetahat.errors import ConvergenceError, DataError, Error, NoMaximumError
+from thetahat.data.gather import cut_to_window, without_unused_rows
+from thetahat.data.sample import Sample
+from thetahat.engines.table import Indices, reduce_groups
+from thetahat.errors import DataError
 from thetahat.estimate.ascend import is_firm
-from thetahat.estimate.limits import limit_task
-from thetahat.estimate.result import Result, Status
-from thetahat.estimate.single import estimate
-from thetahat.estimate.verdict import on_edges
-from thetahat.estimate.wording import FOUND
-from thetahat.likelihood.model import Model
+from thetahat.estimate.groups_batch import Batch, subtask
+from thetahat.estimate.groups_search import Groups, Outcome, search_groups
+from thetahat.estimate.groups_store import store_best, store_medians
+from thetahat.estimate.result import Status
+from thetahat.families.domains import Units
 from thetahat.likelihood.reduce import LEAST_THINNED
 from thetahat.likelihood.support import support_faults
 from thetahat.likelihood.task import Task
 from thetahat.progress import Progress
 from thetahat.solve.newton import climb
-from thetahat.solve.step import inverse_curvature
+
+__all__ = ["Batch", "estimate_groups"]
 
 # A chunk's rows and lanes stay in cache, and Ctrl-C is heard between chunks.
-_CHUNK_ROWS = 250_000
+_CHUNK_ROWS, _SEARCHED_ROWS = 250_000, 15_000
 # A batch is not kept waiting for its slowest members.
 _BATCH_STEPS = 25
-
-REFUSALS = {DataError: Status.INVALID, NoMaximumError: Status.NO_MAXIMUM, ConvergenceError: Status.FAILED}
-
-
-class Batch:
-    """Arrays with an entry for each group. A group without an estimate has NaN."""
-
-    def __init__(self, task: Task, missing: str = "raise") -> None:
-        assert task.sample.offsets is not None
-        self.task, self._missing = task, missing
-        count, given = len(task.sample.offsets) - 1, {*task.fixed, *task.sample.known}
-        self.free = tuple(name for name in task.family.names if name not in given)
-        names = [name for name in task.family.names if name not in task.sample.known]
-        self.params = {name: np.full(count, np.nan) for name in names}
-        self.se = {name: np.full(count, np.nan) for name in self.free}
-        self.cov = np.full((count, len(self.free), len(self.free)), np.nan)
-        self.loglik = np.full(count, np.nan)
-        self.n: Floats = np.zeros(count)
-        self.status = np.full(count, Status.INVALID.value, f"U{max(map(len, Status))}")
-        self.messages = np.full(count, "", object)
-        """Empty for an invalid group, whose rows are looked through only if its message is asked for."""
-
-    def __len__(self) -> int:
-        return len(self.loglik)
-
-    def task_of(self, index: int) -> Task:
-        """One group's own task, or the `DataError` that its rows deserve."""
-        fixed = {name: float(take(lane, index)) for name, lane in self.task.fixed.items()}
-        return replace(self.task, sample=checked(self.task.sample.group(index), self._missing), fixed=fixed)
-
-    def result(self, index: int) -> Result:
-        """One group's full result, or the error that says why it has none."""
-        return estimate(self.task_of(index))
-
-    def message(self, index: int) -> str:
-        return str(self.messages[index] or message_of(self.result, index))
-
-    def settle_alone(self, index: int) -> None:
-        try:
-            result = self.result(index)
-        except Error as error:
-            self.status[index], self.messages[index] = REFUSALS[type(error)], str(error)
-            return
-        self.messages[index] = result.message
-        self.store(index, result.status, result.loglik, result.params, result.se, result.cov)
-
-    def store(self, where: Any, status: Any, loglik: Any, params: Any, se: Any, cov: Any) -> None:
-        self.status[where], self.loglik[where], self.cov[where] = status, loglik, cov
-        for kept, given in ((self.params, params), (self.se, se)):
-            for name, column in kept.items():
-                column[where] = given[name]
-
-
-def message_of(result_of: Callable[[int], Result], index: int) -> str:
-    try:
-        return result_of(index).message
-    except Error as error:
-        return str(error)
-
-
-def _subtask(task: Task, groups: Indices) -> Task:
-    fixed = {name: take(lane, groups) for name, lane in task.fixed.items()}
-    return replace(task, sample=task.sample.groups(groups), fixed=fixed)
+# Fewer groups than this are as quickly searched one by one.
+_LEAST_SEARCHED = 6
 
 
 def _valid_groups(task: Task) -> Any:
@@ -110,68 +49,132 @@ def _valid_groups(task: Task) -> Any:
     return valid
 
 
-def _chunks(groups: Indices, lengths: Indices) -> list[Indices]:
-    cuts = np.flatnonzero(np.diff((lengths[groups] + 8).cumsum() // _CHUNK_ROWS)) + 1
+def _chunks(groups: Indices, lengths: Indices, rows: int) -> list[Indices]:
+    cuts = np.flatnonzero(np.diff((lengths[groups] + 8).cumsum() // rows)) + 1
     return [groups[first:last] for first, last in pairwise([0, *cuts, len(groups)]) if last > first]
 
 
-def _climb_together(task: Task, batch: Batch, places: Indices) -> Indices:
-    """Store what a joint climb settles, and return the places of the groups that it does not."""
+def _joint_model(task: Task) -> Groups | None:
+    """The model of these groups, unless they cannot climb together."""
     try:
-        model = Model(task)
+        model = Groups(task)
     except DataError:
-        return places
-    if (
-        not task.is_plain
-        or model.kinked is not None
-        or not model.coordinates
-        or any(c.domain.whole for c in model.coordinates)
-    ):
-        return places
+        return None
+    assert isinstance(model, Groups)
+    # Constraints may single out a special case, whose maximum only the single search looks for.
+    special = model.spikes and task.family.special_cases and (task.fixed or task.bounds)
+    return model if task.is_plain and model.coordinates and not special else None
+
+
+def _climb_together(task: Task, batch: Batch, places: Indices) -> tuple[Any, Any]:
+    """Store what one joint climb settles. Say which groups those are, and which have a peak at all."""
+    nothing = np.zeros(len(places), bool)
+    if (model := _joint_model(task)) is None:
+        return nothing, nothing
+    if model.kinked is not None:
+        return store_medians(model, batch, places), nothing
     ascent = climb(model.objective, model.start(), model.low, model.high, model.rows, _BATCH_STEPS)
-    point, held = list(ascent.point), on_edges(model, ascent.point)
-    on_edge = np.any(held, axis=0)
-    doubt = model.may_have_other_peaks(point) | (ascent.moved & model.chart.solved.has_aliases)
-    for low, high in zip(model.low, model.high, strict=True):
-        doubt = doubt | (low > high)
-    settled = is_firm(model, ascent) & ~(doubt | (on_edge.any() and model.is_on_open_edge(point)))
-    for limit in task.family.limits:
-        rivalled = np.flatnonzero(settled & model.rivals(limit, point, on_edge))
-        if len(rivalled) and (rival := limit_task(_subtask(task, rivalled), limit)):
-            # On an edge, a limit that merely ties is that edge.
-            margin = np.where(on_edge[rivalled], 1e-6, -1e-6)
-            settled[rivalled] = ~(estimate_groups(rival).loglik > ascent.value[rivalled] + margin)
-    irregular = model.irregular(point)
-    held = [flag | irregular for flag in held]
-    params, se, cov = model.report(point, inverse_curvature(ascent.jet, held), held, ~(ascent.moved | on_edge))
-    for name in batch.free:
-        settled &= np.where(on_edge, ~np.isnan(params[name]), np.isfinite(params[name]) & (se[name] != 0))
-    size = len(batch.free)
-    batch.store(
-        places[settled],
-        np.where(on_edge[settled], Status.BOUNDARY.value, Status.MAXIMUM.value),
-        ascent.value[settled],
-        {name: take(params[name], settled) for name in batch.params},
-        {name: take(lane, settled) for name, lane in se.items()},
-        np.transpose([np.broadcast_to(lane, places.shape) for lane in cov])[settled].reshape(-1, size, size),
-    )
-    batch.messages[places[settled & ~on_edge & ~np.any(held, axis=0)]] = FOUND
-    unsettled: Indices = places[~settled]
-    return unsettled
+    firm = is_firm(model, ascent)
+    doubt = model.may_have_other_peaks(list(ascent.point)) | (ascent.moved & model.chart.solved.has_aliases)
+    if not (peaks := firm & ~doubt).any():
+        return nothing, firm
+    return store_best(model, Outcome(ascent, peaks, nothing, {}), batch, places, estimate_groups), firm
+
+
+def _search_together(task: Task, batch: Batch, places: Indices) -> Any:
+    """Store what restarts and scans settle, and say which groups those are."""
+    model = _joint_model(task)
+    if model is None or model.kinked is not None or model.chart.solved.has_aliases or task.start:
+        return np.zeros(len(places), bool)
+    outcome = search_groups(model)
+    settled = store_best(model, outcome, batch, places, estimate_groups)
+    for group, note in () if task.family.limits else outcome.spikes.items():
+        message = f"Cannot fit {model.name}: no maximum exists. The likelihood keeps rising as {note}."
+        batch.refuse(places[group], Status.NO_MAXIMUM, message)
+        settled[group] = True
+    return settled
+
+
+def _kinds_without_spread(task: Task) -> list[Any]:
+    """Masks of groups that a change of units makes alike, as far as the existence of a maximum goes."""
+    family, sample = task.family, task.sample
+    anchors = [
+        p for p in family.parameters if p.name in task.fixed and (p.units is not Units.NONE or not family.scales)
+    ]
+    if anchors or task.bounds or sample.known or not task.is_plain or any(map(np.ndim, task.fixed.values())):
+        return []
+    least, greatest = sample.extent
+    kinds = [least == np.inf, greatest == -np.inf]
+    if not family.discrete:
+        assert sample.offsets is not None
+        one_value = (least == greatest) & (least != 0)
+        inexact, exact = (
+            reduce_groups(rows, sample.offsets, np.logical_or) > 0
+            for rows in (sample.lower < sample.upper, sample.lower == sample.upper)
+        )
+        # With other rows censored short of the one value, a family with spikes may still have a customary peak.
+        kinds += [one_value & ~inexact, one_value & inexact & exact & (not family.spikes)]
+    return kinds
+
+
+def _refuse_together(task: Task, batch: Batch, places: Indices) -> Any:
+    """Refuse the groups of each kind without spread, if a few of that kind are refused. Say which they are."""
+    refused = np.zeros(len(places), bool)
+    for kind in _kinds_without_spread(task):
+        members = np.flatnonzero(kind)
+        if len(members) < _LEAST_SEARCHED:
+            continue
+        tried = members[np.argsort(np.fmin(*map(abs, task.sample.extent))[members])[[0, len(members) // 2, -1]]]
+        for index in places[tried].tolist():
+            batch.settle_alone(index)
+        if (batch.status[places[tried]] == Status.NO_MAXIMUM).all():
+            batch.refuse(places[members], Status.NO_MAXIMUM)
+            refused[members] = True
+    return refused
+
+
+def _tally_of(sample: Sample) -> bytes:
+    """What two groups share if and only if they have the same rows, in any order."""
+    columns = [sample.lower, sample.upper, sample.weights, *sample.window, *sample.known.values()]
+    rows = np.array([column for column in columns if np.ndim(column)])
+    return bytes(rows[:, np.lexsort(rows)].tobytes())
+
+
+def _settle_singly(task: Task, batch: Batch, places: Indices) -> Iterator[int]:
+    """Small samples of counts are often the same, and are then searched once."""
+    seen: dict[bytes, int] = {}
+    may_repeat = task.family.discrete and not any(map(np.ndim, task.fixed.values()))
+    for index in places.tolist():
+        first = seen.setdefault(_tally_of(task.sample.group(index)), index) if may_repeat else index
+        if first == index:
+            batch.settle_alone(index)
+        else:
+            batch.copy(first, index)
+        yield 1
 
 
 def _work(task: Task, batch: Batch) -> Iterator[int]:
     """Settle every group, yielding after each step how many it has finished."""
     assert task.sample.offsets is not None
-    lengths, valid = np.diff(task.sample.offsets), _valid_groups(task)
-    task = replace(task, sample=cut_to_window(task.sample))
-    alone = [np.flatnonzero(valid & (lengths >= LEAST_THINNED))]
-    for groups in _chunks(np.flatnonzero(valid & (lengths < LEAST_THINNED)), lengths):
-        alone.append(_climb_together(_subtask(task, groups), batch, groups))
-        yield len(groups) - len(alone[-1])
-    for index in np.concatenate(alone).tolist():
-        batch.settle_alone(index)
-        yield 1
+    lengths, left = np.diff(task.sample.offsets), _valid_groups(task)
+    task, peaked = replace(task, sample=cut_to_window(task.sample)), np.zeros(len(batch), bool)
+    small = lengths < LEAST_THINNED
+    yield int((~left).sum())
+    for groups in _chunks(np.flatnonzero(left & small), lengths, _CHUNK_ROWS):
+        settled, peaked[groups] = _climb_together(subtask(task, groups), batch, groups)
+        left[groups[settled]] = False
+        yield int(settled.sum())
+    if len(groups := np.flatnonzero(left & ~peaked)) >= _LEAST_SEARCHED:
+        settled = _refuse_together(subtask(task, groups), batch, groups)
+        left[groups[settled]] = False
+        yield int(settled.sum())
+    promising = peaked | task.family.spikes | bool(task.family.limits)
+    for groups in _chunks(np.flatnonzero(left & small & promising), lengths, _SEARCHED_ROWS):
+        if len(groups) >= _LEAST_SEARCHED:
+            settled = _search_together(subtask(task, groups), batch, groups)
+            left[groups[settled]] = False
+            yield int(settled.sum())
+    yield from _settle_singly(task, batch, np.flatnonzero(left))
 
 
 @np.errstate(all="ignore")

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from thetahat.data.gather import checked, gather
+from thetahat.data.partitions.excerpt import Excerpt
+from thetahat.data.partitions.lazy import has_lazy
 from thetahat.data.sample import Sample
 from thetahat.errors import DataError, Error, NoMaximumError, unknown_name
 from thetahat.estimate.single import estimate
@@ -22,6 +24,7 @@ from thetahat.progress import tracked
 
 if TYPE_CHECKING:
     from pathlib import Path
+    from types import ModuleType
 
     from matplotlib.figure import Figure
 
@@ -101,21 +104,21 @@ class Ranking:
         title = f"Families ranked by {label}: {self.names[0]} is best. {self.note}".strip()
         return title, rows, [f"Skipped {name}: {reason}" for name, reason in self.skipped.items()]
 
-    def __repr__(self) -> str:
-        from thetahat.report.text import table
+    def _laid_out_by(self, layout: ModuleType) -> str:
+        from thetahat.report.sheet import Sheet
 
         title, rows, skipped = self._sheet()
-        return "\n".join([title, "", table(rows), *[""] * bool(skipped), *skipped])
+        return str(layout.laid_out(Sheet(title, [], rows, skipped)))
+
+    def __repr__(self) -> str:
+        from thetahat.report import text
+
+        return self._laid_out_by(text)
 
     def _repr_html_(self) -> str:
-        from html import escape
+        from thetahat.report import html
 
-        from thetahat.report.html import table
-
-        title, rows, skipped = self._sheet()
-        return (
-            f"<div><p><strong>{escape(title)}</strong></p>{table(rows)}<p>{'<br>'.join(map(escape, skipped))}</p></div>"
-        )
+        return self._laid_out_by(html)
 
 
 def _kind_for(sample: Sample, given: list[Family] | None, kind: str) -> tuple[bool, str]:
@@ -153,6 +156,26 @@ def _reason_to_skip(family: Family, discrete: bool, by_default: bool, fixed: Map
     return f"It needs {unknown[0]}, which can be given in fixed=." if unknown else ""
 
 
+def _gathered(data: Any, weights: Any, truncation: Any, by_row: Mapping[str, Any], missing: str) -> Sample:
+    if has_lazy(data, weights):
+        from thetahat.fitting.partitioned.fit import sample_of_partitions
+
+        return sample_of_partitions(data, weights, truncation, by_row, missing)
+    return checked(gather(data, weights, truncation, by_row), missing)
+
+
+def _fit(sample: Sample, family: Family, fixed: Mapping[str, Any], engine: str) -> Fit:
+    """The rows are gathered and checked once, and shared by every fit."""
+    own = {name: sample.known.get(name, value) for name, value in fixed.items() if name in family.names}
+    task = task_for(sample.lower if sample.known else [], family, fixed=own, engine=engine)
+    task.sample = replace(sample, known=task.sample.known)
+    if isinstance(sample, Excerpt):
+        from thetahat.fitting.partitioned.fit import refuse_outside_support
+
+        refuse_outside_support(task)
+    return Fit(estimate(task), task)
+
+
 def compare(
     data: Any,
     families: Any = None,
@@ -184,8 +207,8 @@ def compare(
     if kind not in KINDS:
         raise unknown_name("kind", kind, KINDS)
     given, fixed = None if families is None else _given_families(families), fixed or {}
-    by_row = {name: value for name, value in fixed.items() if np.ndim(value)}
-    sample = checked(gather(data, weights, truncation, by_row), missing)
+    by_row = {name: value for name, value in fixed.items() if has_lazy(value) or np.ndim(value)}
+    sample = _gathered(data, weights, truncation, by_row, missing)
     discrete, note = _kind_for(sample, given, kind)
     tried = given or candidates.default_families(sample, discrete)
     known = {name for family in tried for name in family.names}
@@ -196,12 +219,8 @@ def compare(
         if reason := _reason_to_skip(family, discrete, given is None, fixed):
             skipped[family.name] = reason
             continue
-        own = {name: sample.known.get(name, value) for name, value in fixed.items() if name in family.names}
         try:
-            # The rows are gathered and checked once, and shared by every fit.
-            task = task_for(sample.lower if by_row else [], family, fixed=own, engine=engine)
-            task.sample = replace(sample, known=task.sample.known)
-            fit = Fit(estimate(task), task)
+            fit = _fit(sample, family, fixed, engine)
         except Error as error:
             skipped[family.name] = str(error).removeprefix(f"Cannot fit {family.name}: ")
             continue

@@ -119,6 +119,11 @@ class Fits:
 
         return groups_summary(self._batch, self.keys)
 
+    def _repr_html_(self) -> str:
+        from thetahat.report.html import groups_summary
+
+        return groups_summary(self._batch, self.keys)
+
 
 def fit_groups(
     data: Any,

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import scipy
 
+from thetahat.data.partitions.excerpt import require_rows
 from thetahat.engines.cluster import spread
 from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError, DataError, Error, unknown_name
-from thetahat.estimate.groups import REFUSALS, Batch, estimate_groups, message_of
+from thetahat.estimate.groups import estimate_groups
+from thetahat.estimate.groups_batch import REFUSALS, Batch, message_of
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.single import estimate
 from thetahat.inference import simulate, targets
@@ -103,6 +105,7 @@ def refits(fitted: Fitted, reps: int, kind: str, seed: Any) -> Any:
     task, seed = fitted.task, int(simulate.generator(seed).integers(2**63))
     if not isinstance(task, Task):
         return _one_by_one(fitted, reps, kind, seed)
+    require_rows(task.sample, _PURPOSE)
     sampler: simulate.Sampler
     if kind == "cases":
         sampler = simulate.Cases(tallied(task.sample) if task.family.discrete else task.sample)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.engines.table import Floats, Indices
 from thetahat.inference.fitted import Peak
 from thetahat.likelihood.model import Model
@@ -23,7 +24,9 @@ _LEAST_BATCH = 5
 
 def _surface_jets(peak: Peak, points: Floats) -> Floats:
     objective = peak.surface.objective
-    if len(points) >= _LEAST_BATCH and isinstance(peak.surface, Model) and len(peak.surface.sample) < 2000:
+    sample = peak.surface.sample if isinstance(peak.surface, Model) else None
+    # For rows in partitions, a batch is one pass over them all.
+    if isinstance(sample, Excerpt) or (sample is not None and len(points) >= _LEAST_BATCH and len(sample) < 2000):
         return np.asarray(objective.subset(np.zeros(len(points), np.int64))(list(points.T.copy())).T)
     return np.array([objective(point) for point in points.tolist()], dtype=float)
 

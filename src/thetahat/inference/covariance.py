@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.data.keys import group_rows
+from thetahat.data.partitions.excerpt import require_rows
 from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError, DataError, unknown_name
 from thetahat.estimate.slices import moved
@@ -35,6 +36,7 @@ def row_scores(fitted: Fitted, peak: Peak) -> tuple[Floats, Floats]:
     surface, point = peak.surface, peak.point.tolist()
     sample = getattr(fitted.task, "sample", fitted.task)
     if isinstance(surface, Model):
+        require_rows(surface.sample, "A sandwich covariance")
         parts = np.array_split(np.arange(len(sample)), len(sample) // _CHUNK + 1)
         scores = np.hstack([row_jets(surface, point, sample.take(rows))[0] for rows in parts]).T
     elif hasattr(surface, "scores"):
@@ -51,6 +53,7 @@ def expected_information(peak: Peak, point: Floats) -> Floats:
     """In the coordinates."""
     surface = peak.surface
     if isinstance(surface, Model):
+        require_rows(surface.sample, "The expected information")
         try:
             return moments(surface, point.tolist()).information
         except ConvergenceError:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from thetahat.data.partitions.excerpt import require_rows
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.estimate.ascend import ascend
@@ -101,10 +102,11 @@ class Fitted:
         return self.task
 
     def family_task(self, purpose: str) -> Task:
-        """The task, which has to be that of a family of single numbers fitted to a sample."""
+        """The task, which has to be that of a family of single numbers fitted to rows in memory."""
         self.peak(purpose)
         if not isinstance(self.task, Task):
             raise DataError(f"{purpose} needs a family of single numbers fitted with th.fit.")
+        require_rows(self.task.sample, purpose)
         return self.task
 
     @property

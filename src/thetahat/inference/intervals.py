@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from thetahat import inference
+from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.engines.table import Floats
 from thetahat.errors import Error, unknown_name
 from thetahat.estimate.groups import Batch
@@ -117,7 +118,8 @@ def for_summary(fitted: Fitted, level: float = 0.95) -> tuple[Intervals | None, 
     """Intervals that are quick to get, and the name of their method."""
     result, request = fitted.result, Request(level)
     rows = len(fitted.task.sample) if isinstance(fitted.task, Task) else result.n or 1
-    affordable = result.size <= _MOST_SUMMARY_SIZE and rows * result.size <= _MOST_SUMMARY_WORK
+    in_memory = not (isinstance(fitted.task, Task) and isinstance(fitted.task.sample, Excerpt))
+    affordable = in_memory and result.size <= _MOST_SUMMARY_SIZE and rows * result.size <= _MOST_SUMMARY_WORK
     if result.status is not Status.APPROXIMATE and (affordable or support_edges(result)):
         with suppress(Error, _OutOfTimeError):
             if request.level not in fitted.intervals:

@@ -18,6 +18,7 @@ from thetahat.inference.record import Test
 from thetahat.inference.reference import by_chi_square, by_simulation
 from thetahat.likelihood.expectation import stand_in
 from thetahat.likelihood.model import Model
+from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.scheme import planned_scheme
 from thetahat.likelihood.task import Task
 
@@ -87,7 +88,7 @@ def _edges_by_name(small: Fitted, large: Fitted) -> int:
     )
 
 
-def _edges_of_law(small: Fitted, large: Fitted) -> int | None:
+def edges_of_law(small: Fitted, large: Fitted) -> int | None:
     """On how many edges of the large family the small one's law lies, or None if it is no regular point.
 
     The large family is fitted to an ideal sample of that law. It can match the law only if it contains it.
@@ -143,6 +144,10 @@ def lr_test(small: Fitted, large: Fitted, reps: int, seed: Any) -> Test:
     _check_comparable(small, large)
     reps, df = simulate.checked_reps(reps), large.result.size - small.result.size
     statistic, ends = 2 * (large.result.loglik - small.result.loglik), 0
+    if isinstance(large.task, RegressionTask):
+        from thetahat.inference import regression_nesting
+
+        return regression_nesting.lr_test(small, large, reps, seed)
     edges: int | None
     if not (isinstance(small.task, Task) and isinstance(large.task, Task)):
         edges = _edges_by_name(small, large)
@@ -152,7 +157,7 @@ def lr_test(small: Fitted, large: Fitted, reps: int, seed: Any) -> Test:
         edges = None if small.result.status is Status.NOT_UNIQUE else _edges_by_name(small, large)
         ends = sum(name in small.task.fixed for name in support_edges(large.result))
     else:
-        edges = _edges_of_law(small, large)
+        edges = edges_of_law(small, large)
     if edges is None or edges > 1:
         return by_bootstrap(small, large, df, reps, seed)
     if statistic < -1e-5 - 1e-9 * abs(large.result.loglik):

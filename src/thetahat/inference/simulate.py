@@ -70,7 +70,7 @@ class Cases(Sampler):
         return replace(drawn, weights=counts.ravel().astype(float), origin=None)
 
 
-class _FromLaw(Sampler):
+class FromLaw(Sampler):
     def __init__(self, family: Family, params: Params, scheme: Scheme) -> None:
         self._family, self._params, self._scheme = family, params, scheme
         self.width = _count_of(scheme.sample)
@@ -107,7 +107,7 @@ def from_law(result: Result, scheme: Scheme) -> Sampler:
         outcomes = stand_in(law.family, law.params, scheme)
         if scheme.edges is not None or len(outcomes) < min(total, 4000):
             return Cases(outcomes, total)
-    return _FromLaw(law.family, law.params, scheme)
+    return FromLaw(law.family, law.params, scheme)
 
 
 def rectangular(column: Any, sample: Sample) -> Floats:

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats, Indices
@@ -27,8 +28,8 @@ _ACCURACY = 1e-9
 # Short of full accuracy, a result is still used if it is this good; otherwise the integral diverges.
 _TOLERABLE = 1e-4
 _MOST_HALVINGS = 7
-# Whole numbers are listed one by one for this far, and then in blocks that grow by 1 part in as many.
-_LISTED = 5_000
+# Whole numbers are listed one by one up to this many. Past that, a part fades in over `_FADE` of its nodes.
+_LISTED, _FADE = 20_000, 16
 
 
 class Designs(NamedTuple):
@@ -70,15 +71,29 @@ def _tanh_sinh(halvings: int) -> tuple[Floats, Floats, Floats]:
     return logp, logq, step * np.pi * np.cosh(t) * np.exp(logp + logq)
 
 
-def _whole_blocks(inside: Window) -> tuple[Floats, Floats]:
-    """For each design, the ends of blocks of whole numbers that hold all but 1e-19 of the probability."""
+def _whole_nodes(inside: Window) -> tuple[Floats, Floats]:
+    """For each design, whole numbers that span all but 1e-19 of the probability, and how many each stands for.
+
+    A long sum is cut into smoothly overlapping parts by the distance from its ends, and part j takes
+    every 2**j-th term. The trapezoid rule converges exponentially for such smooth bumps.
+    """
     first, last = inside.quantile(-45.0, -np.exp(-45.0)), inside.quantile(-np.exp(-45.0), -45.0)
-    span = float(np.clip(np.nanmax(np.where(inside.log_mass > -np.inf, last - first, 0.0)), 0.0, 1e300)) + 1
-    steps = np.arange(min(span, _LISTED) + 1)
-    if span > _LISTED:
-        far = np.geomspace(_LISTED, span, int(_LISTED * np.log(span / _LISTED)) + 2)
-        steps = np.unique(np.concatenate((steps, np.ceil(far))))
-    return first - 1 + steps[:-1], np.minimum(first - 1 + steps[1:], last)
+    last = np.minimum(last, 1e300)
+    span = np.nanmax(np.where(inside.log_mass > -np.inf, last - first, 0.0), initial=0.0)
+    if span < _LISTED:
+        values = first + np.arange(span + 1)
+        return values, 1.0 * (values <= last)
+    strides, steps = 2.0 ** np.arange(np.log2(span / _FADE))[:, None], np.arange(36.0 * _FADE)
+    first, last = np.asarray(first)[..., None], np.asarray(last)[..., None]
+    rising, falling = (np.ceil(first / strides) + steps) * strides, (np.floor(last / strides) - steps) * strides
+    values = np.concatenate((rising, np.where(falling > rising[..., -1:], falling, np.nan)), axis=-1)
+
+    def beyond(stride: Floats) -> Any:
+        above, below = (scipy.special.ndtr(gap / (stride * _FADE) - 9) for gap in (values - first, last - values))
+        return np.where(stride > 1, above * below, 1.0)
+
+    counts = np.where((values >= first) & (values <= last), strides * (beyond(strides) - beyond(2 * strides)), 0.0)
+    return np.where(counts > 0, values, first).reshape(len(values), -1), counts.reshape(len(values), -1)
 
 
 def _outcomes(
@@ -102,11 +117,9 @@ def _outcomes(
         yield low, left, chance(low, left)
         yield right, high, chance(right, high)
     if family.discrete:
-        lower, upper = _whole_blocks(Window(family, params, left, right))
-        values = np.ceil((lower + upper + 1) / 2)
-        by_mass = np.exp(family.logpdf(values, **params) - log_seen) * (lower >= np.floor(left)) * (upper <= right)
-        single = upper - lower == 1
-        yield values, values, np.where(single, by_mass, 0.0 if (upper - lower <= 1).all() else chance(lower, upper))
+        values, counts = _whole_nodes(Window(family, params, left, right))
+        counts = counts * (values > left) * (values <= right)
+        yield values, values, np.where(counts > 0, counts * np.exp(family.logpdf(values, **params) - log_seen), 0.0)
         return
     cuts = [left, *([np.clip(params[family.kinks], left, right)] if family.kinks in params else []), right]
     logp, logq, weights = _tanh_sinh(halvings)
