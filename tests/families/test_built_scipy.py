@@ -11,6 +11,7 @@ import thetahat as th
 from thetahat.families.distribution import Distribution
 from thetahat.families.scipy_laws import adapt
 from thetahat.families.scipy_laws.twins import SAME_FORMULAS, TWINS
+from thetahat.likelihood.model import Model
 
 SHAPES = {name: shapes for name, shapes in (*distcont, *distdiscrete) if isinstance(name, str)}
 GENERIC = ["genlogistic", "maxwell", "truncexpon", "anglit", "genhalflogistic", "skellam", "boltzmann"]
@@ -69,7 +70,12 @@ def test_numerical_standard_errors_match_exact_ones():
     data = th.Censored(np.minimum(x, 14), np.where(x < 14, x, np.inf))
     found, exact = th.fit(data, Weibull(a=0, name="mine")), th.fit(data, stats.weibull_min)
     assert found.params == pytest.approx(exact.params, rel=1e-7)
-    assert found.se == pytest.approx(exact.se, rel=1e-6)
+    # Each fit takes its Hessian a millionth of a standard error short of the peak, on a side of its own.
+    assert found.se == pytest.approx(exact.se, rel=1e-5)
+    with np.errstate(all="ignore"):
+        surfaces = (Model(fit._task, plain=True) for fit in (found, exact))
+        differenced, derived = (surface.objective(surface.point(exact.params))[4:] for surface in surfaces)
+    assert differenced == pytest.approx(derived, rel=1e-8)
 
 
 @pytest.mark.parametrize("fixed", [{"loc": 0}, {"scale": 2.5}, {"a": 3}, {"loc": 0, "scale": 2.5}])

@@ -250,7 +250,9 @@ def test_slopes_equal_differences_for_every_kind_of_row(family):
         assert np.isfinite(here).all()
         hessian = here[1 + size :].reshape(size, size)
         assert here[1 : 1 + size] == pytest.approx(slopes[:, 0], rel=1e-5, abs=1e-5)
-        assert hessian == pytest.approx(slopes[:, 1 : 1 + size], rel=1e-5, abs=1e-7 * abs(hessian).max())
+        # Truncation can cancel the whole Hessian, which leaves only the rounding of sums over the rows.
+        rounding = 10 * np.spacing(float(ROWS)) / 1e-6
+        assert hessian == pytest.approx(slopes[:, 1 : 1 + size], rel=1e-5, abs=1e-7 * abs(hessian).max() + rounding)
 
 
 def numerical_covariance(loglik, centre, errors):

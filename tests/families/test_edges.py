@@ -143,7 +143,7 @@ def test_counts_reach_their_edges(family, x, fixed, edge):
 
 
 def test_counts_that_rise_up_to_a_limit_have_no_geometric_estimate():
-    with pytest.raises(th.NoMaximumError, match="p falls to 0"):
+    with pytest.raises(th.NoMaximumError, match="p shrinks to 0"):
         th.fit([1, 2, 3, 3, 3], "geometric", truncation=(None, 3))
 
 
@@ -201,3 +201,42 @@ def test_huge_counts_keep_their_digits(family, x, fixed, mass):
         expected = sum(mp.log(mass(mp.mpf(k), *map(mp.mpf, fit.params.values()))) for k in x)
     assert (fit.status, fit.loglik) == ("maximum", pytest.approx(float(expected), abs=1e-8))
     assert fit.distribution.mean() == pytest.approx(np.mean(x), rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["gamma", "inverse_gamma", "nakagami", "beta", "gompertz"])
+def test_rounding_never_makes_a_peak_of_equal_values(name):
+    rng = np.random.default_rng(0)
+    for value, count in zip(rng.uniform(0.1, 0.9, 25), rng.integers(2, 40, 25), strict=True):
+        with pytest.raises(th.NoMaximumError, match="All the values are equal"):
+            th.fit([value] * count, name)
+
+
+def test_the_gpd_with_shape_minus_one_is_a_uniform():
+    fit = th.fit([0.4, 1.1, 2.5], "gpd", fixed={"shape": -1})
+    assert (fit.status, fit.params["scale"]) == ("boundary", 2.5)
+    assert fit.loglik == pytest.approx(-3 * np.log(2.5))
+
+
+@pytest.mark.parametrize(
+    ("family", "sign", "options"),
+    [
+        (th.shifted("weibull"), 1, {"fixed": {"shape": 1}}),
+        (th.shifted("gamma"), 1, {"bounds": {"shape": (1, None)}}),
+        (stats.weibull_max, -1, {"fixed": {"c": 1}}),
+        ("gev", -1, {"fixed": {"shape": -1}}),
+        ("pearson3", 1, {"bounds": {"skew": (-2, 2)}}),
+    ],
+)
+def test_a_shape_kept_from_the_spike_gives_the_shifted_exponential(family, sign, options):
+    x = 5 + np.random.default_rng(0).gamma(0.6, 2, 40)
+    fit = th.fit(sign * x, family, **options)
+    assert fit.status == "boundary"
+    assert fit.loglik == pytest.approx(stats.expon(*stats.expon.fit(x)).logpdf(x).sum())
+
+
+@pytest.mark.parametrize("options", [{"fixed": {"tau": 2.0}}, {"bounds": {"tau": (2, 4)}}])
+def test_a_limit_keeps_a_constraint_on_the_reciprocal_of_its_parameter(options):
+    x = 5 + np.random.default_rng(0).gamma(0.6, 2, 40)
+    fit = th.fit(x, "exgaussian", **options)
+    assert fit.params == {"mu": x.min(), "sigma": 0.0, "tau": 2.0}
+    assert fit.loglik == pytest.approx(stats.expon(x.min(), 2).logpdf(x).sum())

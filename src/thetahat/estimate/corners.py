@@ -54,8 +54,10 @@ def climb_over_knots(surface: Surface, start: Point) -> Finding:
         return Finding(Kind.UNRESOLVED, climb_within(surface, start))
     if not surface.may_have_other_peaks(start):
         return _nearest_peak(surface, start, index, knots)
-    origins = _survey(surface, start, index, knots[np.isfinite(knots)]) or [start]
-    findings = [_nearest_peak(surface, origin, index, knots) for origin in origins]
+    origins = _survey(surface, start, index, knots[np.isfinite(knots)])
+    findings = [_peak_above(surface, origin, index, knots) for origin in origins]
+    if not findings:
+        return _nearest_peak(surface, start, index, knots)
     best = max(findings, key=lambda finding: finding.value + finding.is_attained * _tie(surface, finding.value))
     equals = {
         finding.ascent.point[index]: finding
@@ -72,7 +74,7 @@ def _tie(surface: Surface, value: float) -> float:
     return tolerance(surface, value) / 100 + 1e-14 * abs(value) if np.isfinite(value) else 0.0
 
 
-def _survey(surface: Surface, start: Point, index: int, knots: Floats) -> list[Point]:
+def _survey(surface: Surface, start: Point, index: int, knots: Floats) -> list[Ascent]:
     """The highest points of the profile at the knots, when any of them may be a peak."""
     profile: dict[int, Ascent] = {}
     if len(knots) < _SURVEYED / 4:
@@ -98,7 +100,17 @@ def _survey(surface: Surface, start: Point, index: int, knots: Floats) -> list[P
     values = {at: ascent.value for at, ascent in profile.items() if ascent.value > -np.inf}
     ranked = sorted(values, key=lambda at: -values[at])
     tied = sum(values[at] >= values[ranked[0]] - _tie(surface, values[at]) for at in ranked)
-    return [profile[at].point for at in ranked[: min(max(tied, 3), 12)]]
+    return [profile[at] for at in ranked[: min(max(tied, 3), 12)]]
+
+
+def _peak_above(surface: Surface, origin: Ascent, index: int, knots: Floats) -> Finding:
+    """The peak nearest to a point of the profile, and no lower than that point."""
+    finding = _nearest_peak(surface, origin.point, index, knots)
+    if finding.value >= origin.value - tolerance(surface, origin.value):
+        return finding
+    # At the edge of a bin the profile can be level without being at a peak.
+    after = min(max(int(knots.searchsorted(origin.point[index])), 1), len(knots) - 1)
+    return Finding(Kind.UNRESOLVED, climb_within(surface, origin.point, {index: (knots[after - 1], knots[after])}))
 
 
 def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> Finding:

@@ -12,7 +12,9 @@ from thetahat.calculus.derive import Derivative
 from thetahat.calculus.source import evaluator
 from thetahat.errors import Error
 from thetahat.estimate import wording
+from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
+from thetahat.families.domains import Interval
 from thetahat.families.family import Limit
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
@@ -24,6 +26,14 @@ def _traced(limit: Limit) -> dict[str, graph.Expr]:
     return {name: graph.lift(value) for name, value in values.items()}
 
 
+def _reciprocal(setting: Any) -> Any:
+    """Of a positive parameter's value, or of its bounds."""
+    if not isinstance(setting, Interval):
+        return 1 / setting
+    closed = (("neither", "right"), ("left", "both"))[setting.has_high][setting.has_low]
+    return Interval(1 / setting.high, 1 / setting.low if setting.low > 0 else np.inf, closed)
+
+
 def limit_task(task: Task, limit: Limit) -> Task | None:
     """The same request for the limit law, unless what is fixed or bounded rules the limit out."""
     if limit.beyond is not None and (task.sample.window[0] is None or np.min(task.sample.window[0]) < limit.beyond):
@@ -32,12 +42,13 @@ def limit_task(task: Task, limit: Limit) -> Task | None:
     bounds: dict[str, Any] = {}
     known: dict[str, Any] = {}
     for name, value in _traced(limit).items():
-        if value.op is graph.SYMBOL:
+        inverted = value.op is graph.RECIPROCAL
+        if (source := value.args[0] if inverted else value).op is graph.SYMBOL:
             for given, carried in ((task.fixed, fixed), (task.bounds, bounds), (task.sample.known, known)):
                 if name in given:
-                    if value.static in carried and np.any(carried[value.static] != given[name]):
+                    setting = _reciprocal(given[name]) if inverted else given[name]
+                    if np.any(carried.setdefault(source.static, setting) != setting):
                         return None
-                    carried[value.static] = given[name]
         elif (
             name in task.sample.known
             or (name in task.fixed and np.any(task.fixed[name] != value.static))
@@ -89,6 +100,29 @@ def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) ->
         | {name: "support" for name, b in zip(model.free, blank, strict=True) if b and name not in running},
         limit=law,
     )
+
+
+def fit_special_case(model: Model, finding: Finding, estimate: Callable[[Task], Result]) -> Result | None:
+    """The fit of a special case that the user's fixed values or bounds single out, unless it is beaten.
+
+    Its density is positive at an end of its support, so its maximum is where the search sees only a spike.
+    """
+    task = model.task
+
+    def is_singled_out(name: str, value: float) -> bool:
+        bound = task.bounds.get(name)
+        if bound is None:
+            return bool(task.fixed.get(name) == value)
+        return bool(value in (bound.low, bound.high) and bound.holds(value))
+
+    for case in task.family.special_cases if model.spikes and (task.fixed or task.bounds) else ():
+        if all(is_singled_out(name, v.static) for name, v in _traced(case).items() if v.op is graph.NUMBER):
+            result = fit_limit(model, case, estimate)
+            # Only with the end on a value is it more than the search can find.
+            if result and result.limit and result.limit.edges:
+                beaten = finding.kind is not Kind.SPIKE and finding.value > result.loglik + 1e-6
+                return None if beaten else result
+    return None
 
 
 def _at(symbols: list[graph.Expr], slopes: list[graph.Expr], inner: Result) -> list[float]:

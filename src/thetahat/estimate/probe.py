@@ -114,6 +114,10 @@ def has_run_far(surface: Surface, origin: Point, point: Point) -> bool:
 def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
     """The finding made definite, or a higher point from which to climb again."""
     ascent, pinned = finding.ascent, finding.pinned
+    # On data with no spread a start can be so far out already that rounding makes a peak of it.
+    home = np.clip(0.0, surface.low, surface.high).tolist()
+    if has_run_far(surface, home, ascent.point) and surface.reason_for_no_maximum():
+        return Finding(Kind.RUNAWAY, ascent, pinned, [home, ascent.point])
     held = {i: ascent.point[i] for i in pinned}
     loose = [i for i in range(len(origin)) if i not in pinned and surface.low[i] < surface.high[i]]
     pressed = [

@@ -1,6 +1,7 @@
 """The search for the highest peak: a first climb, and more wherever it leaves doubt."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +9,15 @@ import numpy as np
 from thetahat.estimate.approach import approach
 from thetahat.estimate.ascend import ascend, examine
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.slices import climb_holding, climb_within, moved, slope, tolerance
+from thetahat.estimate.slices import climb_within, moved, slope, tolerance
 from thetahat.likelihood.surface import Point, Surface
-from thetahat.solve.newton import Ascent, Stop
+from thetahat.solve.newton import Ascent, Stop, climb
 
 # A peak this far below the best on a thinned sample will not be the best on all the rows.
 _CONTENDING = 8.0
 _MOST_EXAMINED = 3
+# A point of a profile that takes longer than this is running away, and is left out.
+_SCAN_STEPS = 60
 
 
 def search(surface: Surface) -> list[Finding]:
@@ -22,9 +25,9 @@ def search(surface: Surface) -> list[Finding]:
     if coarse := surface.coarser():
         rough = search(coarse)
         peaks = [f for f in rough if f.is_attained and f.value > rough[0].value - _CONTENDING]
-        findings = [ascend(surface, approach(surface, peak.ascent.point)) for peak in _distinct(peaks)[:3]]
+        findings = [ascend(surface, approach(surface, peak.ascent.point)) for peak in distinct(peaks)[:3]]
         if findings and all(finding.is_attained for finding in findings):
-            return _ranked(surface, findings, ())
+            return ranked(surface, findings, ())
     origin = surface.start()
     first = ascend(surface, origin)
     if first.is_attained and not surface.may_have_other_peaks(first.ascent.point):
@@ -34,8 +37,8 @@ def search(surface: Surface) -> list[Finding]:
     ]
     others = [ascend(surface, start) for start in (*surface.restarts(), *_scanned(surface))]
     if not any(finding.is_attained for finding in (first, *others)):
-        others += [ascend(surface, start) for start in _blind_starts(surface, origin)]
-    return _ranked(surface, [first, *others], origin)
+        others += [ascend(surface, start) for start in blind_starts(surface, origin)]
+    return ranked(surface, [first, *others], origin)
 
 
 def _scanned(surface: Surface) -> Iterator[Point]:
@@ -43,9 +46,10 @@ def _scanned(surface: Surface) -> Iterator[Point]:
     index, starts = surface.scan() or (0, [])
     profile: list[Ascent] = []
     for start in starts:
-        ascent = climb_holding(surface, start, {index: start[index]})
+        low, high = (moved(side, index, start[index]) for side in (surface.low, surface.high))
+        ascent = climb(surface.objective, start, low, high, surface.rows, _SCAN_STEPS)
         if ascent.stop != Stop.CONVERGED and profile:
-            ascent = climb_holding(surface, profile[-1].point, {index: start[index]})
+            ascent = climb(surface.objective, profile[-1].point, low, high, surface.rows, _SCAN_STEPS)
         if ascent.stop == Stop.CONVERGED:
             profile.append(ascent)
     for a, b in pairwise(profile):
@@ -57,7 +61,7 @@ def _scanned(surface: Surface) -> Iterator[Point]:
             yield end.point
 
 
-def _blind_starts(surface: Surface, origin: Point) -> list[Point]:
+def blind_starts(surface: Surface, origin: Point) -> list[Point]:
     """The best of a spread of points, so that a poor start is never taken for the lack of a maximum."""
     candidates = [[0.0] * len(origin), [1.0] * len(origin), list(origin)]
     candidates += [
@@ -71,7 +75,7 @@ def _blind_starts(surface: Surface, origin: Point) -> list[Point]:
     return list(dict.fromkeys([point for _, point in possible[:1]] + best[:1]))
 
 
-def _distinct(peaks: list[Finding]) -> list[Finding]:
+def distinct(peaks: list[Finding]) -> list[Finding]:
     """One finding for each separate place, among findings in falling order of value."""
     kept: list[Finding] = []
     for peak in peaks:
@@ -83,35 +87,47 @@ def _distinct(peaks: list[Finding]) -> list[Finding]:
     return kept
 
 
-def _ranked(surface: Surface, findings: list[Finding], origin: Point) -> list[Finding]:
-    """The findings with the deciding one first, once all that could change the verdict is examined."""
-    findings = sorted(findings, key=lambda finding: -finding.value)
+def _settled(surface: Surface, findings: list[Finding], origin: Point) -> list[Finding]:
+    """The findings, with the highest unresolved ones examined where that could change the verdict."""
     best = max((finding.value for finding in findings if finding.is_attained), default=-np.inf)
-    examined = 0
-    for i, finding in enumerate(findings):
-        worthy = finding.value > best + tolerance(surface, finding.value)
-        if finding.kind is Kind.UNRESOLVED and worthy and examined < _MOST_EXAMINED:
-            examined += 1
-            findings[i] = finding = examine(surface, finding, origin)
-            if finding.is_attained or (finding.kind is Kind.RUNAWAY and not surface.spikes):
-                best = max(best, finding.value)
+    settled: list[Finding] = []
+    examined, runaway = 0, None
+    for finding in sorted(findings, key=lambda finding: -finding.value):
+        margin = tolerance(surface, finding.value)
+        # Below a runaway, a climb that is still going or has reached the same height is on the same slope.
+        follows = runaway and (finding.ascent.stop == Stop.EXHAUSTED or finding.value > runaway.value - 100 * margin)
+        if finding.kind is not Kind.UNRESOLVED or finding.value <= best + margin or follows:
+            settled.append(finding)
+            continue
+        examined += 1
+        outcome = examine(surface, finding, origin) if examined <= _MOST_EXAMINED else finding
+        settled.append(outcome)
+        runaway = outcome if outcome.kind is Kind.RUNAWAY else runaway
+        if outcome.is_attained or (outcome is runaway and not surface.spikes):
+            best = max(best, outcome.value)
+    return settled
 
-    def standing(finding: Finding) -> tuple[int, float]:
-        if finding.is_attained:
-            return 1, finding.value + tolerance(surface, finding.value)
-        # Where the likelihood is known to be unbounded, a peak of any height is the customary estimate.
-        rank = -1 if finding.kind is Kind.SPIKE else 0 if surface.spikes else 1
-        if finding.kind is Kind.UNRESOLVED:
-            return (-2 if surface.spikes or finding.value == -np.inf else 1), finding.value - tolerance(
-                surface, finding.value
-            )
-        return rank, finding.value
 
-    findings.sort(key=standing, reverse=True)
+def _standing(surface: Surface, finding: Finding) -> tuple[int, float]:
+    margin = tolerance(surface, finding.value)
+    if finding.is_attained:
+        return 1, finding.value + margin
+    # Where the likelihood is known to be unbounded, a peak of any height is the customary estimate.
+    if finding.kind is Kind.UNRESOLVED:
+        return -2 if surface.spikes or finding.value == -np.inf else 1, finding.value - margin
+    return -1 if finding.kind is Kind.SPIKE else 0 if surface.spikes else 1, finding.value
+
+
+def ranked(surface: Surface, findings: list[Finding], origin: Point) -> list[Finding]:
+    """The findings with the deciding one first, once all that could change the verdict is examined."""
+    findings = sorted(_settled(surface, findings, origin), key=partial(_standing, surface), reverse=True)
     top = findings[0]
+    if top.kind is Kind.RUNAWAY and top.ascent.stop == Stop.STALLED:
+        # It may have stalled on its way up a spike, which the family can describe better.
+        top.note = next((f.note for f in findings if f.kind is Kind.SPIKE and f.value > top.value), top.note)
     if top.kind is Kind.PEAK and top.regular:
         tie = top.value - tolerance(surface, top.value) / 100
-        equals = _distinct([f for f in findings if f.kind is Kind.PEAK and f.regular and f.value > tie])
+        equals = distinct([f for f in findings if f.kind is Kind.PEAK and f.regular and f.value > tie])
         if len(equals) > 1:
             equals.sort(
                 key=lambda finding: [np.ravel(v).tolist() for v in surface.params(finding.ascent.point).values()]

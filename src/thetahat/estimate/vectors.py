@@ -39,11 +39,11 @@ class VectorRequest(VectorTask):
         if kind == "parametric" and not self.family.has_labels:
             return replace(self, rows=self.family.sample(count, self._fitted, rng), weights=np.ones(count))
         if kind == "parametric":
-            rows, chances = np.arange(len(self._fitted), dtype=float)[:, None], list(self._fitted.values())
+            rows, chances = np.arange(len(self._fitted), dtype=float)[:, None], np.array(list(self._fitted.values()))
         else:
             rows, chances = self.rows, self.weights / count
         weights = rng.multinomial(count, chances)
-        return replace(self, rows=rows[weights > 0], weights=weights[weights > 0] * 1.0)
+        return replace(self, rows=rows[weights > 0], weights=weights[weights > 0].astype(float))
 
 
 def _solved(surface: VectorSurface, solution: Solution) -> Result:

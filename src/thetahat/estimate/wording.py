@@ -94,7 +94,7 @@ def _course(surface: Surface, name: str, before: float, after: float, point: Poi
 
 def no_maximum(surface: Surface, finding: Finding, reason: str) -> str:
     rise, names = finding.note, [name for name in surface.free if finding.note.startswith(name)]
-    if finding.kind is Kind.RUNAWAY:
+    if finding.kind is Kind.RUNAWAY and not rise:
         changing = _changing(surface, *finding.points)
         names = list(changing)
         rise = listed(_course(surface, name, *ends, finding.points[1]) for name, ends in changing.items())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,10 @@ class Mirrored(Family):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _mirrored, (self.base,)
+
+    @cached_property
+    def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
+        return tuple(map(self._limit, self.base.special_cases))
 
     def _limit(self, limit: Limit) -> Limit:
         law = _mirrored(limit.family)

@@ -1,7 +1,7 @@
 """Mixtures: each value comes from one of several components, and nobody recorded which."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from thetahat.families.family import Family, Params
 from thetahat.families.mixture_law import Blend, numbered
 from thetahat.families.mixture_starts import even_start, promising_starts
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import on_a_line, refuse_clash
+from thetahat.families.wrapped import on_a_line, refuse_clash, wide_logpdf
 
 # A component is degenerate if it holds fewer rows than this and is narrower than this share of the rest.
 _FEW_ROWS, _NARROW = 5.0, 0.1
@@ -106,12 +106,16 @@ class _Simplex(Blend):
         swapped = self.own(numbered([weights[i] for i in order], [parts[i][1] for i in order]))
         return swapped | {name: params[name] for name in self._held & params.keys()}
 
+    def _membership(self, params: Params, index: int, x: Any) -> Any:
+        """The chance that each value came from one component."""
+        component, own = self.parts(params)[index]
+        ratio = np.exp(wide_logpdf(component, self.support, x, own) - self.logpdf(x, **params))
+        return self.weights(params)[index] * np.nan_to_num(ratio)
+
     def degenerate(self, data: Summary, params: Params) -> str | None:
         weights, parts = np.array(self.weights(params)), self.parts(params)
         marks = np.array([_landmarks(*part) for part in parts])
         widths = marks[:, 2] - marks[:, 0]
-        # Weights that have been scaled down still stand for at least a row each.
-        rows = weights * max(data.count, len(data.raw))
         for i, estimated in enumerate(self._estimated):
             rest = np.arange(len(parts)) != i
             if all(p.units is Units.LOCATION for p in estimated) or not weights[rest].sum() * weights[i] > 0:
@@ -123,7 +127,10 @@ class _Simplex(Blend):
             if not len(covered) or covered.min() == covered.max():
                 return "one component shrinks onto a single value"
             amid = np.any((marks[rest, 3] < marks[i, 1]) & (marks[i, 1] < marks[rest, 4]))
-            if rows[i] < (_FEW_ROWS if amid else 2.5):
+            # Under truncation a weight says little of how many rows a component holds.
+            share = weights[i] if data.complete else data.mean(partial(self._membership, params, i))
+            # Weights that have been scaled down still stand for at least a row each.
+            if share * max(data.count, len(data.raw)) < (_FEW_ROWS if amid else 2.5):
                 return "one narrow component sits on a few close values"
         return None
 

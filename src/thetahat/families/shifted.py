@@ -104,6 +104,10 @@ class Shifted(Family):
         inner = (limit for limit in self.base.limits if not limit.family.shifts)
         return (*([_far_limit(self._far)] if self._far else []), *map(self._limit, inner))
 
+    @cached_property
+    def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
+        return tuple(map(self._limit, self.base.special_cases))
+
     def _limit(self, limit: Limit) -> Limit:
         rival = carried_rival(limit, lambda data, own: (self._seen(data, own["loc"]), without(own, "loc")))
         return Limit(_shifted(limit.family), lambda loc, **own: limit.values(**own) | {"loc": loc}, rival)
@@ -175,6 +179,9 @@ class Shifted(Family):
             return self.start_at(data, data.known["loc"])
         highest = self._highest(data)
         if not (self._open or type(self._ends.low) is Expr):
+            if not (data.complete or self.discrete):
+                # A row that is censored below the smallest value needs room there.
+                highest = highest - (data.max - data.min) / (data.count + 1)
             return self.start_at(data, highest)
         if not is_endless(self.base.support.high):
             return self.start_at(data, (highest + data.max - self.base.support.high) / 2)
@@ -184,7 +191,8 @@ class Shifted(Family):
         return self.start_at(data, highest - where(body > 0, 1.5 * tail * (tail / body) ** 2, 1.0))
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
-        own = "loc" not in data.known and self._open and data.count < 15
+        # With the scale known, a threshold near the data and one far below them can both be peaks.
+        own = "loc" not in data.known and self._open and (data.count < 15) | bool(data.known)
         return own | (self.base.may_doubt and self._base_doubts(data, params))
 
     def _base_doubts(self, data: Summary, params: Params) -> Lane:

@@ -36,11 +36,11 @@ radial_slopes = differentiated(lambda square, t, columns: radial_logpdf(square, 
 
 def root_inverse(root: Floats) -> Floats:
     sizes = np.abs(root).max(axis=1)
-    return np.tril(np.linalg.inv(root / sizes[:, None])) / sizes
+    return np.asarray(np.tril(np.linalg.inv(root / sizes[:, None])) / sizes)
 
 
 def logpdf(x: Floats, centre: Floats, matrix: Floats, tail: Value) -> Value:
-    root = np.linalg.cholesky(matrix)
+    root = np.asarray(np.linalg.cholesky(matrix), float)
     square = np.square((x - centre) @ root_inverse(root).T).sum(-1)
     return radial_logpdf(square, tail, float(len(root))) - np.log(root.diagonal()).sum()
 

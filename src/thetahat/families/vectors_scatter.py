@@ -21,7 +21,7 @@ def scatter_root(residuals: Floats, weights: Floats) -> Floats:
         correlation = scatter / sizes / sizes[:, None]
         if np.linalg.eigvalsh(correlation)[0] > _DISTINCT**2:
             return np.asarray(np.linalg.cholesky(correlation) * sizes[:, None])
-    root = np.linalg.qr(np.vstack([scaled, np.zeros((max(columns - rows, 0), columns))]), mode="r").T
+    root = np.transpose(np.linalg.qr(np.vstack([scaled, np.zeros((max(columns - rows, 0), columns))]), mode="r"))
     return np.asarray(root * np.where(root.diagonal() < 0, -1.0, 1.0))
 
 

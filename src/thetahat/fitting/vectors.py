@@ -74,7 +74,8 @@ def _on_labels(data: Any, family: VectorFamily, weights: Any, fixed: Any, missin
     seen = family.with_labels(labels)
     unseen = [key for key in fixed if seen.name_of(key) not in seen.names]
     places = np.arange(len(labels), dtype=float)[:, None]
-    return VectorRequest(family.with_labels(labels + unseen) if unseen else seen, places, counts[counts > 0] * 1.0)
+    full = family.with_labels(labels + unseen) if unseen else seen
+    return VectorRequest(full, places, counts[counts > 0].astype(float))
 
 
 def _checked(family: VectorFamily, given: Mapping[Any, Any], option: str, columns: int) -> Params:

@@ -38,12 +38,16 @@ def tail_nodes(angle: Value, kappa: Value) -> tuple[Any, Any, Any]:
 def _by_quadrature(orders: Sequence[Order], angle: Value, kappa: Value) -> Sequence[Value]:
     _, fall, weights = tail_nodes(angle, kappa)
     total = weights.sum(-1)
-    moments = {(n,): (weights * (-fall) ** n).sum(-1) / total for n in range(1, max(orders)[0] + 1)}
-    derivatives = {(0,): np.log(total)} | log_derivatives(moments)  # type: ignore[arg-type]
-    return [derivatives[order] for order in orders]  # type: ignore[index]
+    moments: dict[Order, Value] = {(n,): (weights * (-fall) ** n).sum(-1) / total for n in range(1, max(orders)[0] + 1)}
+    derivatives = log_derivatives(moments) | {(0,): np.log(total)}
+    return [derivatives[order] for order in orders]
 
 
-@opaque(lambda angle, kappa: kappa * np.sin(angle) - np.exp(-log_circular_mills(angle, kappa)), None)
+def _slope_in_angle(angle: Value, kappa: Value) -> Value:
+    return kappa * np.sin(angle) - np.exp(-log_circular_mills(angle, kappa))
+
+
+@opaque(_slope_in_angle, None)
 def log_circular_mills(orders: Sequence[Order], angle: Value, kappa: Value) -> Sequence[Value]:
     """The logarithm of the integral of `exp(kappa * (cos(t) - cos(angle)))` from `angle >= 0` to pi."""
     return _by_quadrature(orders, angle, kappa)

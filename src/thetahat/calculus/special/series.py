@@ -29,7 +29,11 @@ def log_zeta(s: Value, first: Value) -> Value:
     return np.log1p(sum(reversed(terms), rest)) - s * np.log(first)
 
 
-@primitive(lambda z: _scaled_exp1_near(z) - 1 / z)
+def _scaled_exp1_slope(z: Value) -> Value:
+    return _scaled_exp1_near(z) - 1 / z
+
+
+@primitive(_scaled_exp1_slope)
 def _scaled_exp1_near(z: Value) -> Value:
     return np.exp(z) * _exp1(z)
 
@@ -45,7 +49,8 @@ def lerch_sum(p: Value, first: Value) -> Value:
     """The sum of `p ** j / (first + j)` over j = 0, 1, ..., for 0 <= p < 1 and first >= 1."""
     matters = p > 1e-3
     decay, inverse = -np.log(np.where(matters, p, 0.5)), 1 / (first + _DIRECT)
-    rest, slope, power = _scaled_exp1(decay * (first + _DIRECT)) + inverse / 2, inverse, 1.0
+    rest, slope = _scaled_exp1(decay * (first + _DIRECT)) + inverse / 2, inverse
+    power: Value = 1.0
     for order in range(1, 2 * len(_CORRECTIONS)):
         power = power * decay
         slope = inverse * (power + order * slope)

@@ -40,12 +40,14 @@ def log_derivatives(ratios: Mapping[Order, Any]) -> dict[Order, Any]:
     return logs
 
 
+@np.errstate(divide="ignore")
 def _running_sums(orders: tuple[Order, ...], terms: Sequence[Any], read: Any) -> dict[Order, Any]:
     """From the derivatives of each log term, those of the log of their running sum, at `read`."""
     logs, term = dict(zip(orders, terms, strict=True)), terms[0]
     total = np.logaddexp.accumulate(term, axis=1)[read]
 
     def share(factor: Any) -> Any:
+        """Of the positive factors alone, the others having the logarithm -inf."""
         return np.exp(np.logaddexp.accumulate(term + np.log(np.maximum(factor, 0.0)), axis=1)[read] - total)
 
     ratios: dict[Order, Any] = {}

@@ -34,8 +34,8 @@ class _Likelihood(VectorLikelihood):
             raise DataError(f"The probability of {barred[0]!r} is fixed at 0, but it is in the data.")
         self._last = self._free[np.argsort(-counts[self._free], kind="stable")[:1]]
         self._moving = np.setdiff1d(self._free, self._last)
-        self.free = {names[i]: (names[i], ()) for i in self._free}
-        self.axes = [Parameter(names[i], unit) for i in self._moving]
+        self.free = {names[i]: (names[i], ()) for i in self._free.tolist()}
+        self.axes = [Parameter(names[i], unit) for i in self._moving.tolist()]
 
     def _probabilities(self, point: Floats) -> Floats:
         p = self._given.copy()

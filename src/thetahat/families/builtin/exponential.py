@@ -4,7 +4,7 @@ import numpy as np
 
 from thetahat.calculus.graph import Value
 from thetahat.families.domains import Parameter, Units, nonnegative, positive
-from thetahat.families.family import Family, Params
+from thetahat.families.family import Family, Limit, Params
 from thetahat.families.summary import Summary
 
 
@@ -43,3 +43,5 @@ class Exponential(Family):
 
 
 exponential = Exponential()
+AT_SHAPE_ONE = Limit(exponential, lambda rate: {"shape": 1.0, "scale": 1 / rate})
+"""As a special case of the Weibull and the gamma."""

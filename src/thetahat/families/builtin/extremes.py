@@ -1,5 +1,6 @@
 """The generalised extreme-value and generalised Pareto laws, whose shape sets the upper tail."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from thetahat.calculus.lanes import Lane, larger, smaller
 from thetahat.calculus.special import gammaln, log1mexp_exp, shaped_exp, shaped_log
 from thetahat.families.builtin.gumbel import SD_PER_SCALE
 from thetahat.families.builtin.signs import singles_out_a_value
+from thetahat.families.builtin.uniform import UniformFromZero
 from thetahat.families.domains import Interval, Parameter, location, nonnegative, real, scale
-from thetahat.families.family import Family, Params
+from thetahat.families.family import Family, Limit, Params
+from thetahat.families.shifted import family_of
 from thetahat.families.summary import Summary
 
 # Below -1 the density is infinite at the upper end, so the likelihood has no bound there (Smith 1985).
@@ -45,6 +48,11 @@ class GEV(_TailFamily):
 
     name = "gev"
     parameters = (location(), scale(), _SHAPE)
+
+    @cached_property
+    def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
+        law = family_of("mirrored shifted exponential")
+        return (Limit(law, lambda rate, loc: {"loc": loc - 1 / rate, "scale": 1 / rate, "shape": -1.0}),)
 
     def ends(self, loc: Value, scale: Value, shape: Value) -> Interval:
         end = loc - scale / shape
@@ -116,6 +124,7 @@ class GPD(_TailFamily):
     name = "gpd"
     parameters = (scale(), _SHAPE)
     support = nonnegative
+    special_cases = (Limit(UniformFromZero(), lambda high: {"scale": high, "shape": -1.0}),)
 
     def ends(self, scale: Value, shape: Value) -> Interval:
         return Interval(0.0, np.where(shape < 0, -scale / shape, np.inf), "left")

@@ -12,6 +12,7 @@ from thetahat.calculus.derive import Derivative
 from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Formula, Lane
 from thetahat.calculus.special import log_gammainc, log_gammaincc, stirling_remainder
+from thetahat.families.builtin.exponential import AT_SHAPE_ONE
 from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI
 from thetahat.families.domains import positive, scale, shape
 from thetahat.families.family import Family, Params
@@ -88,6 +89,7 @@ class Gamma(Family):
     parameters = (shape(), scale())
     support = positive
     working = by_mean
+    special_cases = (AT_SHAPE_ONE,)
 
     def to_working(self, shape: Value, scale: Value) -> Params:
         return {"shape": shape, "mean": shape * scale}

@@ -1,5 +1,6 @@
 """Pearson's third law."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Lane, larger, smaller
 from thetahat.calculus.special import log_gamma_law, shaped_exp, shaped_log, tails
 from thetahat.families.domains import Interval, Parameter, location, scale
-from thetahat.families.family import Family, Params
+from thetahat.families.family import Family, Limit, Params
+from thetahat.families.shifted import family_of
 from thetahat.families.summary import Summary
 
 # Beyond these the density is infinite at the end of the support, so the likelihood has no bound there.
@@ -17,6 +19,11 @@ _SKEW = Parameter("skew", search=Interval(-2.0, 2.0, "neither"))
 
 def _log_odds(x: Value, mean: Value, sd: Value, skew: Value) -> Value:
     return log_gamma_law.log_odds(shaped_log((x - mean) / sd, skew / 2), skew / 2)
+
+
+def _exponential(sign: float) -> Limit:
+    law = family_of("shifted exponential" if sign > 0 else "mirrored shifted exponential")
+    return Limit(law, lambda rate, loc: {"mean": loc + sign / rate, "sd": 1 / rate, "skew": 2 * sign})
 
 
 class Pearson3(Family):
@@ -29,6 +36,10 @@ class Pearson3(Family):
     parameters = (location("mean"), scale("sd"), _SKEW)
     spikes = True
     irregularity = "for skew of 1.41 or more in size"
+
+    @cached_property
+    def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
+        return _exponential(1.0), _exponential(-1.0)
 
     def ends(self, mean: Value, sd: Value, skew: Value) -> Interval:
         end = mean - 2 * sd / skew
@@ -58,9 +69,9 @@ class Pearson3(Family):
     def start(self, data: Summary) -> Params:
         # The skewness is close to 6.1 times the L-skewness (Hosking and Wallis 1997).
         mean, spread, third = data.l_moments()
-        skew = data.known.get("skew", smaller(larger(6.1 * third / spread, -1.7), 1.7))
+        skew: Lane = data.known.get("skew", smaller(larger(6.1 * third / spread, -1.7), 1.7))
         mean = data.known.get("mean", mean)
-        sd = data.known.get("sd", np.sqrt(np.pi) * spread * (1 + skew**2 / 32))
+        sd: Lane = data.known.get("sd", np.sqrt(np.pi) * spread * (1 + skew**2 / 32))
         # How near the data come to the end of the support, where 1 is on it.
         reach = larger(skew * (mean - data.min), skew * (mean - data.max)) / (2 * sd)
         excess = larger(reach / (1 - 0.5 / (data.count + 4) ** 0.6), 1.0)

@@ -91,7 +91,7 @@ class Rice(_RiceFormulas):
         if "nu" in data.known:
             nu = data.known["nu"]
             return {"nu": nu, "sigma": np.sqrt(data.mean(lambda x, nu: (x - nu) ** 2, nu))}
-        sigma = data.known.get("sigma", data.moments()[1])
+        sigma = data.known["sigma"] if "sigma" in data.known else data.moments()[1]
         return {"nu": np.sqrt(larger(power - 2 * sigma**2, power / 10)), "sigma": sigma}
 
 

@@ -68,7 +68,8 @@ class RightTriangular(Family):
 
     def start(self, data: Summary) -> Params:
         low, high = covering_ends(data)
-        room = (data.known.get("high", high) - data.known.get("low", low)) / np.sqrt(data.count + 1)
+        ends = {"low": low, "high": high} | data.known
+        room = (ends["high"] - ends["low"]) / np.sqrt(data.count + 1)
         return {"low": low, "high": high + room} if self._peak == "low" else {"low": low - room, "high": high}
 
     def as_limit(self) -> Limit:

@@ -63,7 +63,7 @@ def _at_every_mode(rows: Rows, gaps: Floats) -> Floats:
         return (weights * logs).cumsum() - weights.cumsum() * logs
 
     x, weights, _ = rows
-    return side(x - x[0], weights, gaps[0]) + side(x[-1] - x[::-1], weights[::-1], gaps[1])[::-1]
+    return np.asarray(side(x - x[0], weights, gaps[0]) + side(x[-1] - x[::-1], weights[::-1], gaps[1])[::-1])
 
 
 def _blocks(rows: Rows) -> Rows:

@@ -9,7 +9,7 @@ import numpy as np
 from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Lane, where
 from thetahat.errors import DataError
-from thetahat.families.domains import Interval, location
+from thetahat.families.domains import Interval, Parameter, Units, location, nonnegative
 from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
 
@@ -69,6 +69,29 @@ class Uniform(Ordered):
 
     def start(self, data: Summary) -> Params:
         return dict(zip(self.names, covering_ends(data), strict=True))
+
+
+class UniformFromZero(Family):
+    """The uniform whose lower end is known to be 0, as a family of its own."""
+
+    name = "uniform (low = 0)"
+    parameters = (Parameter("high", nonnegative, Units.SCALE),)
+    support = nonnegative
+
+    def ends(self, high: Value) -> Interval:
+        return Interval(0.0, high)
+
+    def logpdf(self, x: Value, high: Value) -> Value:
+        return -np.log(high)
+
+    def logcdf(self, x: Value, high: Value) -> Value:
+        return uniform.logcdf(x, 0.0, high)
+
+    def quantile(self, logp: Value, logq: Value, high: Value) -> Value:
+        return high * np.exp(logp)
+
+    def start(self, data: Summary) -> Params:
+        return {"high": covering_ends(data)[1]}
 
 
 uniform = Uniform()

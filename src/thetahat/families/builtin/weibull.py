@@ -4,6 +4,7 @@ import numpy as np
 
 from thetahat.calculus.graph import Value
 from thetahat.calculus.special import gammaln, log1mexp_exp
+from thetahat.families.builtin.exponential import AT_SHAPE_ONE
 from thetahat.families.builtin.gumbel import SD_PER_SCALE, best_location
 from thetahat.families.domains import positive, scale, shape
 from thetahat.families.family import Family, Params
@@ -24,6 +25,7 @@ class Weibull(Family):
     name = "weibull"
     parameters = (shape(), scale())
     support = positive
+    special_cases = (AT_SHAPE_ONE,)
 
     def logpdf(self, x: Value, shape: Value, scale: Value) -> Value:
         y = log_power(x, shape, scale)

@@ -39,7 +39,7 @@ def _refine_exponent() -> Formula:
     a, mean = graph.variable("a"), graph.constant("mean")
     slope = Derivative(a)
     # The mean goes from 1 / (a - 1) to log(2) / 2**a, so this function of it is nearly linear in a.
-    miss = np.log1p(-1 / slope(log_zeta(a, 1.0))) - np.log1p(1 / mean)
+    miss: Value = np.log1p(-1 / slope(log_zeta(a, 1.0))) - np.log1p(1 / mean)
     return Formula([a, mean], [a - miss / slope(miss)])
 
 

@@ -12,7 +12,7 @@ from thetahat.calculus.lanes import Lane
 from thetahat.errors import DataError
 from thetahat.families.domains import Interval, Parameter, Units, integer, positive, real
 from thetahat.families.family import Family, Limit, Params
-from thetahat.families.scipy_laws.limits import limits_of
+from thetahat.families.scipy_laws.limits import converted, limits_of
 from thetahat.families.scipy_laws.standard import End, StandardLaw
 from thetahat.families.scipy_laws.starts import ranked_starts, starts_between_values
 from thetahat.families.scipy_laws.twins import DOMAINS, KINKED, SAME_FORMULAS, TWINS
@@ -72,6 +72,11 @@ class ScipyLaw(Family):
     @cached_property
     def limits(self) -> tuple[Limit, ...]:  # type: ignore[override]
         return tuple(limits_of(self._key, self._twin))
+
+    @cached_property
+    def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
+        twin, ours = self._twin, self._ours
+        return tuple(converted(twin, case) for case in ours.special_cases) if twin and ours else ()
 
     @cached_property
     def leading(self) -> str:

@@ -81,7 +81,7 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
 }
 
 
-def _converted(twin: Twin, limit: Limit) -> Limit:
+def converted(twin: Twin, limit: Limit) -> Limit:
     rival = carried_rival(limit, lambda data, params: (data, twin.ours(params)))
     return Limit(limit.family, lambda **params: twin.theirs(limit.values(**params)), rival)
 
@@ -90,4 +90,4 @@ def limits_of(name: str, twin: Twin | None) -> Iterator[Limit]:
     if name in _LIMITS:
         yield from (Limit(family_of(recipe), values, twin is not None) for recipe, values in _LIMITS[name])
     elif twin:
-        yield from (_converted(twin, limit) for limit in family_of(twin.recipe).limits)
+        yield from (converted(twin, limit) for limit in family_of(twin.recipe).limits)
