@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 from html import escape
+from typing import TYPE_CHECKING, Any
 
 from thetahat.estimate.result import Result
-from thetahat.report.sheet import Intervals, Line, sheet
+from thetahat.report.sheet import Intervals, Line, Sheet, groups_sheet, sheet
+
+if TYPE_CHECKING:
+    from thetahat.estimate.groups import Batch
+
+# Without these classes, a notebook would typeset whatever lies between two dollar signs.
+_NOT_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -22,7 +29,15 @@ def summary(
     level: float = 0.95,
     more: Sequence[Line] = (),
 ) -> str:
-    parts = sheet(result, intervals, method, level, more)
+    return laid_out(sheet(result, intervals, method, level, more))
+
+
+def groups_summary(batch: "Batch", keys: Any) -> str:
+    return laid_out(groups_sheet(batch, keys))
+
+
+def laid_out(parts: Sheet) -> str:
     notes = "".join(f"<p>{escape(note)}</p>" for note in parts.notes)
     footer = "<br>".join(escape(line).replace("   ", " &emsp;") for line in parts.footer)
-    return f"<div><p><strong>{escape(parts.title)}</strong></p>{notes}{table(parts.rows)}<p>{footer}</p></div>"
+    title = f"<p><strong>{escape(parts.title)}</strong></p>"
+    return f'<div class="{_NOT_MATHEMATICS}">{title}{notes}{table(parts.rows)}<p>{footer}</p></div>'

@@ -3,12 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.wording import FOUND
 from thetahat.report.digits import NOT_APPLICABLE, count, entries, rounded
+
+if TYPE_CHECKING:
+    from thetahat.estimate.groups import Batch
 
 Intervals = Mapping[str, tuple[float, float]]
 Line = tuple[str, float, float, float, float]
@@ -21,7 +25,12 @@ VERDICTS = {
     Status.APPROXIMATE: "approximate maximum",
 }
 _KINDS = {"exact": "exact", "right": "right-censored", "left": "left-censored", "interval": "in intervals"}
-METHODS = {"profile": "profile likelihood", "wald": "Wald", "bootstrap": "bootstrap percentiles", "bca": "BCa bootstrap"}
+METHODS = {
+    "profile": "profile likelihood",
+    "wald": "Wald",
+    "bootstrap": "bootstrap percentiles",
+    "bca": "BCa bootstrap",
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,8 @@ class Sheet:
     footer: list[str]
 
 
-def _title(result: Result) -> str:
+def subject(result: Result) -> str:
+    """What was fitted to what."""
     title = result.name
     if result.n is not None:
         kinds = [f"{count(result.counts[kind])} {word}" for kind, word in _KINDS.items() if kind in result.counts]
@@ -41,7 +51,7 @@ def _title(result: Result) -> str:
         kinds += ["truncated"] * ("truncated" in result.counts)
         title += f" fitted to {count(result.n)} value{'s' * (result.n != 1)}"
         title += f" ({', '.join(kinds)})" if kinds else ""
-    return f"{title}: {VERDICTS[result.status]}"
+    return title
 
 
 def sheet(
@@ -65,7 +75,8 @@ def sheet(
         rows = [row[:3] for row in rows]
     if derivatives := result.details.get("derivatives"):
         footer.append(f"Derivatives: {derivatives}.")
-    return Sheet(_title(result), [] if result.message == FOUND else [result.message], rows, footer)
+    title = f"{subject(result)}: {VERDICTS[result.status]}"
+    return Sheet(title, [] if result.message == FOUND else [result.message], rows, footer)
 
 
 def cells(name: str, value: float, error: float, low: float, high: float) -> list[str]:
@@ -78,3 +89,24 @@ def cells(name: str, value: float, error: float, low: float, high: float) -> lis
 def _limit(value: float, error: float) -> str:
     # A limit far nearer to 0 than the error is wide would round to nothing.
     return rounded(value, min(error, abs(value)) if value else math.nan)
+
+
+def key_label(key: Any) -> str:
+    return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
+def groups_sheet(batch: "Batch", keys: Any, most: int = 20) -> Sheet:
+    """A row for each of the first `most` groups."""
+    tally = zip(*np.unique(batch.status, return_counts=True), strict=True)
+    verdicts = ", ".join(f"{count(n)} {status}" for status, n in tally)
+    rows = [["", "status", "n", *(cell for name in batch.free for cell in (name, "std. error")), "log-likelihood"]]
+    for i, key in enumerate(keys[:most]):
+        numbers = [
+            rounded(float(values[name][i]), float(batch.se[name][i]))
+            for name in batch.free
+            for values in (batch.params, batch.se)
+        ]
+        loglik = rounded(float(batch.loglik[i]), 0.5)
+        rows.append([key_label(key), str(batch.status[i]), count(batch.n[i]), *numbers, loglik])
+    title = f"{batch.task.family.name} fitted to {count(len(keys))} group{'s' * (len(keys) != 1)}: {verdicts}"
+    return Sheet(title, [], rows, [f"... and {count(len(keys) - most)} more"] * (len(keys) > most))
