@@ -21,7 +21,7 @@ class ModelOptions:
 
     on: Annotated[tuple[str, ...], _repeatable("A formula for another parameter, as `shape ~ site`.")] = ()
     link: Annotated[
-        tuple[str, ...], _repeatable("identity, log, logit, probit or cloglog; or, for another parameter, name=link.")
+        tuple[str, ...], _repeatable("identity, log, logit, probit, cloglog or inverse; or parameter=link.")
     ] = ()
     offset: Annotated[str | None, Parameter(help="A column to add to the linear predictor.")] = None
     firth: Annotated[bool, Parameter(show_default=False, help="Firth's penalty, for separated outcomes.")] = False
@@ -84,7 +84,7 @@ def regress(
     thetahat regress launches.csv "fail ~ temperature" --family bernoulli
     thetahat regress tests.csv "hours ~ load + C(site)" --family weibull --event failed --on "shape ~ C(site)"
     thetahat regress tides.csv "level ~ year" --family gev --quantile 0.99 --at year=2030
-    thetahat regress doses.csv "dead ~ np.log(dose)" --family binomial --fix n=exposed --link probit
+    thetahat regress doses.csv "dead ~ np.log(dose)" --family binomial --fix trials=exposed --link probit
     ```
     """
     from thetahat.cli.regress_rows import read_rows  # Help and completion need no table reader.

@@ -20,6 +20,9 @@ from thetahat.errors import DataError, unknown_name
 # What follows the opening of C(...), as far as the first closing bracket.
 _LABELS = re.compile(r"\bC\(([^)]*)")
 
+# `offset(x)` is an ordinary term, whose coefficient the request then holds at 1.
+_FUNCTIONS = {"offset": lambda values: values}
+
 
 class Frame:
     """A user's table, whose columns are converted only when they are asked for."""
@@ -143,7 +146,8 @@ class Side:
                 raise DataError(f"The dates or durations in {name!r} have no unit as numbers. Convert them first.")
         has_levels = "C(" in self.text or any(dtype.kind not in "biuf" for dtype in table.dtypes)
         with _reading(self.text):
-            made = self.terms.get_model_matrix(table, output="sparse" if has_levels else "numpy", na_action="ignore")
+            output = "sparse" if has_levels else "numpy"
+            made = self.terms.get_model_matrix(table, _FUNCTIONS, output=output, na_action="ignore")
             return _design(made), Recipe(self.text, made.model_spec, self.columns)
 
 
@@ -160,11 +164,17 @@ class Recipe:
         """Whether a term took more than its levels from the rows, as a centre or a spline's knots."""
         return any(self.spec.transform_state.values())
 
+    @property
+    def offsets(self) -> list[str]:
+        """The terms that were written as `offset(...)`."""
+        alone = (term.factors[0] for term in self.spec.terms if len(term.factors) == 1)
+        return [f.expr for f in alone if f.eval_method.value == "python" and f.expr.startswith("offset(")]
+
     def design(self, frame: Frame) -> Design:
         frame.refuse_gaps(self.columns)
         table = frame.select(self.columns, None, self.text)
         with _reading(self.text):
-            return _design(self.spec.get_model_matrix(table))
+            return _design(self.spec.get_model_matrix(table, _FUNCTIONS))
 
 
 def _design(made: Any) -> Design:
@@ -190,9 +200,9 @@ def parse(text: Any, names: Collection[str], taken: Collection[str]) -> tuple[Si
 
 def _columns(side: Any, names: Collection[str]) -> tuple[str, ...]:
     """The columns that a side uses, or should. One may share its name with a function, as `scale` does."""
-    named = {str(name) for name in side.required_variables}
+    named = {str(name) for name in side.required_variables} - _FUNCTIONS.keys()
     for factor in (factor for term in side for factor in term.factors):
-        if factor.expr in names:
+        if factor.expr in names or factor.expr in _FUNCTIONS:
             named = named - {factor.expr.partition(".")[0]} | {factor.expr}
         elif factor.eval_method.value == "python":
             named |= {name for name in names if name in factor.expr and _is_mentioned(name, factor.expr)}

@@ -37,7 +37,7 @@ class DenseBlock:
         tiles = self._tiles
         if len(tiles) == 1:
             return np.asarray(tiles[0].dot(vectors.T))
-        products: Floats = (tiles @ vectors.reshape(len(vectors), len(tiles), -1).transpose(1, 2, 0)).sum(0)
+        products: Floats = (tiles @ vectors.reshape(len(vectors), len(tiles), _TILE).transpose(1, 2, 0)).sum(0)
         return products
 
     def squared(self) -> Floats:

@@ -45,20 +45,41 @@ def _first_climb(surface: Regression) -> tuple[Finding, bool]:
 
 def _estimate(surface: Regression) -> Result:
     chart = surface.row_chart
-    if chart.has_corners and (result := at_a_vertex(surface)):
-        return result
+    if chart.has_corners:
+        _refuse_exact_fit(surface)
+        if result := at_a_vertex(surface):
+            return result
     finding, sure = _first_climb(surface)
     if not finding.is_attained:
         # The general search would come to the same verdict slowly, and could not say why.
+        _refuse_exact_fit(surface)
         if surface.penalty is None and (reason := separation(surface, finding.ascent.point)):
             raise NoMaximumError(reason)
         if chart.has_walls and not surface.spikes and surface.kinked is None and (result := at_a_vertex(surface)):
             return result
     if not sure:
-        finding = search(surface)[0]
+        finding = _without_aliases(surface, search(surface)[0])
     if finding.kind is Kind.UNRESOLVED and chart.has_walls and (result := at_a_vertex(surface)):
         return result
     return _winning_limit(surface, finding) or conclude(surface, finding)
+
+
+def _refuse_exact_fit(surface: Regression) -> None:
+    if surface.penalty is None and surface.starts.fits_exactly:
+        spreads = [name for name in surface.task.family.names if name != surface.task.family.leading]
+        raise NoMaximumError(
+            f"Cannot fit {surface.name}: no maximum exists. The terms fit every row exactly, so the likelihood keeps "
+            f"rising as the spread shrinks to 0. Remove a term, add rows, or give {listed(spreads)} in fixed=."
+        )
+
+
+def _without_aliases(surface: Regression, finding: Finding) -> Finding:
+    """Equal peaks that differ only in the order of a mixture's components are one, given in the usual order."""
+    if finding.kind is not Kind.SEVERAL or not surface.task.family.has_aliases:
+        return finding
+    first, *others = (surface.loglik.evaluator(np.array(point, float))(0)[0] for point in finding.points)
+    usual = [p for p in finding.points if surface.task.family.canonical(surface.starts.typical_params(p)) is None]
+    return ascend(surface, usual[0]) if usual and np.allclose(first, others, atol=1e-6) else finding
 
 
 def _winning_limit(surface: Regression, finding: Finding) -> Result | None:

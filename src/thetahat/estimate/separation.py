@@ -111,14 +111,21 @@ def _explained(surface: Regression, a: int, course: Floats, moved: Any) -> str:
     coefficients, sample = surface.coefficients[a], surface.task.sample
     effects = np.abs(course) * coefficients.basis.sizes
     running = np.flatnonzero(effects > 1e-7 * effects.max()).tolist()
-    terms = [j for j in running if j != coefficients.basis.intercept] or running
+    # Where the rows split in two the intercept only places the cut. It matters when the first level runs away.
+    terms = [j for j in running if j != coefficients.basis.intercept or moved.mean() <= 0.5] or running
     names = [f"{coefficients.names[j]} {'grows' if course[j] > 0 else 'falls'}" for j in terms[:_MOST_NAMED]]
     names += [f"{len(terms) - _MOST_NAMED} more terms move"] * (len(terms) > _MOST_NAMED)
     count, first = int(moved.sum()), int(moved.argmax())
     lower, upper = sample.lower[moved], sample.upper[moved]
     rows = f"{count} of the {len(sample)} rows" if count > 1 else f"one of the {len(sample)} rows"
     rows += f" ({'first ' * (count > 1)}at index {first if sample.origin is None else sample.origin[first]})"
-    if (upper == np.inf).all() or (lower == -np.inf).all():
+    advice = "Use penalty=th.Firth() for finite estimates, or drop the term or merge its levels."
+    if a:
+        name = surface.task.predictors[a].parameter
+        cause = f"The terms single out {rows} that are fitted best with {name} at the end of its range."
+        advice = "Drop the term or merge its levels."
+        advice += " Or use penalty=th.Firth() for finite estimates." * surface.task.family.discrete
+    elif (upper == np.inf).all() or (lower == -np.inf).all():
         cause = f"The terms single out {rows} that are all censored, with no measured value among them."
     elif lower.min() == upper.max():
         cause = f"The terms single out {rows} whose response is always {lower[0]:g}, which is separation."
@@ -126,5 +133,5 @@ def _explained(surface: Regression, a: int, course: Floats, moved: Any) -> str:
         cause = "The terms split the outcomes with no overlap, which is separation."
     return (
         f"Cannot fit {surface.name}: no maximum exists. The likelihood keeps rising as {listed(names)} without "
-        f"limit. {cause} Use penalty=th.Firth() for finite estimates, or drop the term or merge its levels."
+        f"limit. {cause} {advice}"
     )

@@ -111,7 +111,15 @@ def _response(values: Any, options: Options, read: Callable[[Any], Any]) -> Any:
             raise DataError("Give event= or censored=, not both.")
         if not all(map(np.ndim, ends)):
             raise DataError("censored= takes the lower and the upper end of each row, as two columns.")
-        return Censored(*ends)
+        lower, upper = (as_column(end, "censored=") for end in ends)
+        if (
+            options.missing == "raise"
+            and len(lower) == len(upper)
+            and (half := np.isnan(lower) ^ np.isnan(upper)).any()
+        ):
+            index = int(half.argmax())
+            raise DataError(f"One end in censored= is missing at index {index}. An open end is -inf or inf.", index)
+        return Censored(lower, upper)
     return values if options.event is None else Censored.right(values, event=read(options.event))
 
 
@@ -188,6 +196,7 @@ def task_for(
     task = Request(family, sample, tuple(predictors))
     task.fixed = {name: value for name, value in own.items() if name not in known}
     task.fixed |= {name: _number(name, value, "fixed") for name, value in _coefficients(task, fixed, "fixed").items()}
+    task.fixed |= {f"{name}:{term}": 1.0 for name, recipe in sources.recipes.items() for term in recipe.offsets}
     return task, sources
 
 

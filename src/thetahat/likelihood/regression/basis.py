@@ -1,6 +1,6 @@
 """Better columns for a design: centred, scaled and, where they are nearly dependent, made orthogonal."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,25 +81,40 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
         weakest = np.linalg.eigvalsh(gram / spread / spread[:, None])[0] if columns else 1.0
         if weakest > (_WEAK_IF_SPARSE if sparse else _WEAK):
             return Basis(transform / _power_of_two(spread / (2 * rows) ** 0.5), columns, sizes, intercept)
-    # Squaring the columns has lost half their digits, so start again from a QR factorisation.
-    triangle: Any = np.empty((0, len(columns)))
-    for block in blocks():
-        triangle = np.linalg.qr(np.vstack([triangle, block.dense()]), mode="r")
     basis = Basis(transform, columns, sizes, intercept)
-    return _orthogonal(basis, triangle / np.sqrt(rows), filled, bounded, keep_dependent)
+    return _orthogonal(basis, _square_root(gram, blocks) / np.sqrt(rows), filled, bounded, keep_dependent)
 
 
-def _orthogonal(rough: Basis, triangle: Floats, filled: Any, bounded: Collection[int], keep_dependent: bool) -> Basis:
+def _square_root(gram: Floats, blocks: Callable[[], Iterable[Any]]) -> Floats:
+    """A small matrix whose columns have the lengths and the angles of the design's.
+
+    Squaring has lost the digits of the weak directions, so those alone are measured again on the rows.
+    A QR factorisation of the whole would do too, but it would make a sparse design dense.
+    """
+    spread = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    values, axes = np.linalg.eigh(gram / spread / spread[:, None])
+    is_weak = values < _WEAK_IF_SPARSE
+    roots = np.sqrt(values[~is_weak])
+    units, weak = axes[:, ~is_weak] / spread[:, None] / roots, axes[:, is_weak] / spread[:, None]
+    shared = units.T @ sum(block.against((block.plain() @ weak).T) for block in blocks())
+    rest, triangle = weak - units @ shared, np.empty((0, weak.shape[1]))
+    for block in blocks():
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block.plain() @ rest]), mode="r"))
+    by_axis = np.block([[shared, np.diag(roots)], [triangle, np.zeros((len(triangle), len(roots)))]])
+    return np.asarray(by_axis @ axes.T * spread)
+
+
+def _orthogonal(rough: Basis, root: Floats, filled: Any, bounded: Collection[int], keep_dependent: bool) -> Basis:
     """Gram-Schmidt in the order of the terms, so that of several dependent columns the last gives way."""
     columns, count = rough.columns, len(rough.columns)
     order = sorted(
         range(count), key=lambda k: (columns[k] in bounded, columns[k] != rough.intercept, filled[columns[k]])
     )
-    units, recipes, rank = np.zeros((count, len(triangle))), np.zeros((count, count)), 0
+    units, recipes, rank = np.zeros((count, len(root))), np.zeros((count, count)), 0
     chosen: dict[int, Floats] = {}
     dependent: dict[int, list[int]] = {}
     for k in order:
-        column, recipe, left = columns[k], np.eye(1, count, k)[0], triangle[:, k]
+        column, recipe, left = columns[k], np.eye(1, count, k)[0], root[:, k]
         for _ in range(2):
             along = units[:rank] @ left
             left, recipe = left - along @ units[:rank], recipe - along @ recipes[:rank]
@@ -112,7 +127,7 @@ def _orthogonal(rough: Basis, triangle: Floats, filled: Any, bounded: Collection
             else:
                 dependent[column] = [int(j) for j in np.flatnonzero(coefficients) if j != column]
             continue
-        whole = np.linalg.norm(triangle[:, k])
+        whole = np.linalg.norm(root[:, k])
         chosen[column] = coefficients / length if filled[column] else rough.transform[:, k] / whole
         if column not in bounded:
             units[rank], recipes[rank], rank = left / length, recipe / length, rank + 1

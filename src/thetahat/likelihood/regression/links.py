@@ -82,7 +82,8 @@ CLOGLOG = Link(
     log1mexp_exp,
     lambda eta: -np.exp(np.minimum(eta, 700.0)),
 )
-LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG)}
+INVERSE = Link("inverse", lambda eta: 1 / eta, lambda value: 1 / value, real)
+LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG, INVERSE)}
 
 
 def _named(name: str) -> Link:

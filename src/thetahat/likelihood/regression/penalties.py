@@ -12,7 +12,7 @@ from thetahat.calculus import graph
 from thetahat.calculus.derive import Derivative
 from thetahat.calculus.graph import Expr, TraceError
 from thetahat.engines.table import Floats
-from thetahat.errors import DataError, Error
+from thetahat.errors import Error
 from thetahat.families.domains import Units
 from thetahat.likelihood.penalties import Firth, Ridge, penalised
 from thetahat.likelihood.regression.rows import RowChart
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 Jet = Callable[[Floats], Floats]
 
-# The Hessian of Firth's penalty holds the cube of this many numbers.
-MOST_FIRTH_TERMS = 300
+# Up to this many terms the Hessian of Firth's penalty is exact. That takes a pass over the rows for each.
+_MOST_EXACT = 60
 
 
 def penalty_on(surface: Regression) -> Jet:
@@ -75,12 +75,24 @@ def _information(chart: RowChart, term: Term, a: int, complete: bool) -> Expr:
     return observed
 
 
+def _of_logarithm(rows: Floats, layout: list[tuple[int, ...]]) -> Floats:
+    """Rows' information `w` with its derivatives, the second ones replaced by `w` times those of `log w`.
+
+    This stands in for the costly part of the penalty's Hessian. It is exact where the terms are the levels
+    of one factor, and since value and slope are untouched, the estimate is the same in any case.
+    """
+    rows, inverse = rows.copy(), np.where(rows[0] > 0, 1 / rows[0], 0.0)
+    for row, index in zip(rows, layout, strict=True):
+        if len(index) == 2:
+            row -= rows[layout.index(index[:1])] * inverse * rows[layout.index(index[1:])]
+    return rows
+
+
 def _firth(surface: Regression, a: int) -> Jet:
     """Minus half the log determinant of the information `Z' W Z` about one predictor's coefficients."""
     surface.task.needs_rows("Firth's penalty")
     matrix, layout = surface.linears[a].matrix, surface.row_chart.layout
-    if (size := len(surface.coordinates)) > MOST_FIRTH_TERMS:
-        raise DataError(f"Firth's penalty takes up to {MOST_FIRTH_TERMS} terms, not {size}. Use th.Ridge(strength).")
+    size = len(surface.coordinates)
     rows_of = surface.row_sum(_information, a, surface.task.sample.is_complete)
     firsts = [layout.index((v,)) for v in range(len(surface.row_chart.variables))]
     count = len(surface.linears)
@@ -94,10 +106,13 @@ def _firth(surface: Regression, a: int) -> Jet:
         except np.linalg.LinAlgError:
             return np.full(1 + size + size * size, np.inf)
         whitener = np.linalg.inv(lower)
-        total, changes = np.zeros(1 + size + size * size), np.zeros((size, matrix.width, matrix.width))
+        total, is_exact = np.zeros(1 + size + size * size), size <= _MOST_EXACT
+        changes = np.zeros((size * is_exact, matrix.width, matrix.width))
         for index, (block, rows) in enumerate(zip(matrix.blocks, blocks, strict=True)):
             leverages = np.square(block.plain() @ whitener.T).sum(1)
-            total += rows_of.assemble(index, rows * leverages)
+            total += rows_of.assemble(index, (rows if is_exact else _of_logarithm(rows, layout)) * leverages)
+            if not is_exact:
+                continue
             slopes = [
                 *(
                     column * rows[firsts[b]]
@@ -107,9 +122,10 @@ def _firth(surface: Regression, a: int) -> Jet:
                 *(rows[first] for first in firsts[count:]),
             ]
             changes += [block.gram(slope, block) for slope in slopes]
-        whitened = (whitener @ changes @ whitener.T).reshape(size, -1)
         total[0] = 2 * np.log(lower.diagonal()).sum()
-        total[1 + size :] -= (whitened @ whitened.T).ravel()
+        if is_exact:
+            whitened = (whitener @ changes @ whitener.T).reshape(size, -1)
+            total[1 + size :] -= (whitened @ whitened.T).ravel()
         return -total / 2
 
     return jet

@@ -178,10 +178,12 @@ class Starts:
             params[parameter.name] = value if standard else surface.standard.from_user(parameter.units, value)
         return params
 
+    def typical_params(self, point: Point) -> Params:
+        return {name: np.mean(value) for name, value in self.standard_params(point).items()}
+
     def as_one_sample(self, point: Point) -> tuple[Summary, Params]:
         """The residuals at a point, and the parameters of the one law that they roughly follow."""
-        surface = self._surface
-        params = {name: np.mean(value) for name, value in self.standard_params(point).items()}
+        surface, params = self._surface, self.typical_params(point)
         if self._response is not None:
             params[surface.task.predictors[0].parameter] = surface.task.predictors[0].link.value(np.float64(0))
         return self._residuals(np.array(point[surface.parts[0]], float))[0], params
@@ -203,4 +205,21 @@ class Starts:
             is_free = parameter.name not in self._summary.known
             if self._shifts and is_free and parameter.units is Units.SCALE and np.min(params[parameter.name]) < 1e-13:
                 return f"{parameter.name} shrinks to 0 around rows that are fitted exactly"
-        return self._family.degenerate(*self.as_one_sample(point))
+        summary, typical = self.as_one_sample(point)
+        # A shape that differs by row may have collapsed on a few of them.
+        shapes = [p.name for p in self._surface.row_chart.driven[1:] if p.units is Units.NONE]
+        laws = [typical, *(typical | {name: end(params[name])} for name in shapes for end in (np.min, np.max))]
+        return next(filter(None, (self._family.degenerate(summary, law) for law in laws)), None)
+
+    @property
+    def fits_exactly(self) -> bool:
+        """Whether the leading predictor can pass through every row, while the law is free to narrow."""
+        task, response = self._surface.task, self._response
+        if response is None or not task.sample.is_complete or task.bounds or any(":" in name for name in task.fixed):
+            return False
+        others = [p for p in self._family.parameters if p.name not in (self._family.leading, *self._summary.known)]
+        if not any(p.units is Units.SCALE or not self._shifts for p in others):
+            return False
+        misses = response - self._after_least_squares[1]
+        misses = misses - self._surface.linears[0].matrix.times(nearest(self._surface.linears[0].matrix, misses, None))
+        return bool(np.abs(misses).max() <= 1e-13 * max(np.abs(response).max(), 1.0))
