@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,12 +14,12 @@ from thetahat.estimate.ascend import ascend
 from thetahat.estimate.explore import explore
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
-from thetahat.estimate.rough import ascend_warily, settled, wall_beside, without_slopes
-from thetahat.estimate.search import _distinct, _ranked, search
+from thetahat.estimate.rough import ascend_warily, higher_far_off, settled, wall_beside, without_slopes
+from thetahat.estimate.search import distinct, ranked, search
 from thetahat.estimate.verdict import conclude
 from thetahat.families.domains import Interval
 from thetahat.likelihood.function.objective import value_of
-from thetahat.likelihood.function.surface import Function, FunctionSurface
+from thetahat.likelihood.function.surface import DISAGREED, Function, FunctionSurface
 from thetahat.likelihood.penalties import penalised
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Stop
@@ -50,6 +51,17 @@ class FunctionTask:
                 raise DataError(f"The data that {bare.name} uses have changed since it was maximised. Fit it again.")
             return penalised(bare, self.penalty, self.prior)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain pickle cannot hold a closure, and most log-likelihoods are closures.
+        import cloudpickle
+
+        options = self.function, self.penalty, self.prior, self.method, self.starts, self.seed, self.solved
+        return _unpickled, (cloudpickle.dumps(options),)
+
+
+def _unpickled(options: bytes) -> FunctionTask:
+    return FunctionTask(*pickle.loads(options))
+
 
 def _finished(result: Result, bare: Surface, penalty: Any, prior: Mapping[str, Any], method: Any) -> Result:
     if result.status == Status.MAXIMUM and "support" in result.edges.values():
@@ -79,7 +91,7 @@ def estimate_with_options(bare: Surface, penalty: Any, prior: Mapping[str, Any],
     origin = _in_box(surface)
     if method == "nelder-mead" and origin:
         starts = [origin, *(surface.restarts() if surface.may_have_other_peaks(origin) else ())]
-        finding = _ranked(surface, [without_slopes(surface, start, origin) for start in starts], origin)[0]
+        finding = ranked(surface, [without_slopes(surface, start, origin) for start in starts], origin)[0]
     else:
         finding = search(surface)[0]
         if finding.kind is Kind.PEAK and not finding.pinned:
@@ -100,7 +112,7 @@ def _from_thinned(task: FunctionTask, bare: FunctionSurface) -> list[Finding] | 
     if first.kind is not Kind.PEAK:
         return None
     rough = explore(coarse, first, origin, task.starts, task.seed)
-    peaks = _distinct([f for f in rough if f.kind in (Kind.PEAK, Kind.SEVERAL) and f.value > rough[0].value - 8])
+    peaks = distinct([f for f in rough if f.kind in (Kind.PEAK, Kind.SEVERAL) and f.value > rough[0].value - 8])
     findings, size = [], len(origin)
     for peak in peaks[:4]:
         finding = ascend(bare, peak.ascent.point)
@@ -111,20 +123,23 @@ def _from_thinned(task: FunctionTask, bare: FunctionSurface) -> list[Finding] | 
         findings.append(finding)
     if not rough[0].is_attained or not findings or max(f.value for f in findings) < bare.start_value:
         return None
-    return _ranked(bare, findings, origin)
+    return ranked(bare, findings, origin)
 
 
 def _search(task: FunctionTask, bare: FunctionSurface) -> tuple[Surface, list[Finding]]:
     if task.method == "auto" and (findings := _from_thinned(task, bare)):
         return bare, findings
     origin = start = bare.start()
-    for _ in range(2 * len(origin) + 1):
+    for _ in range(3 * len(origin) + 1):
         surface = penalised(bare, task.penalty, task.prior)
         if task.method == "auto" or not origin:
             first = ascend_warily(surface, start)
         else:
             first = without_slopes(surface, start, origin)
         start = first.ascent.point
+        if first.kind is not Kind.PEAK and (far := higher_far_off(surface, start)):
+            origin = start = far
+            continue
         stuck = first.ascent.stop not in (Stop.CONVERGED, Stop.IMPOSSIBLE)
         if not (stuck and (wall := wall_beside(surface, start))):
             break
@@ -134,14 +149,14 @@ def _search(task: FunctionTask, bare: FunctionSurface) -> tuple[Surface, list[Fi
     return surface, explore(surface, settled(surface, first, origin), origin, task.starts, task.seed)
 
 
-def _is_borne_out(bare: FunctionSurface, surface: Surface, finding: Finding) -> bool:
+def _is_borne_out(bare: FunctionSurface, finding: Finding) -> bool:
     """Whether direct calls agree with the derivatives that led here."""
     ascent = finding.ascent
-    if not finding.is_attained:
-        return bare.objective.derivatives != "traced" or bare.is_sound_where_finite(ascent.point)
-    if surface is bare:
-        return bare.is_sound(ascent.point, ascent.jet, value=ascent.value)
-    return bare.is_sound(ascent.point, bare.objective(ascent.point))
+    return (
+        bare.is_sound_around(ascent.point, ascent.jet)
+        if finding.is_attained
+        else bare.is_sound_where_finite(ascent.point)
+    )
 
 
 @np.errstate(all="ignore")
@@ -149,8 +164,8 @@ def estimate_function(task: FunctionTask) -> Result:
     bare = FunctionSurface(task.function)
     if isinstance(task.method, str) or not bare.coordinates:
         surface, findings = _search(task, bare)
-        if not _is_borne_out(bare, surface, findings[0]):
-            bare.untrace("the trace disagreed with direct calls")
+        if not _is_borne_out(bare, findings[0]):
+            bare.untrace(DISAGREED)
             surface, findings = _search(task, bare)
         result = conclude(surface, findings[0])
         if findings[-1].value > findings[0].value + 1e-3:
@@ -158,7 +173,7 @@ def estimate_function(task: FunctionTask) -> Result:
     else:
         result = task.method.run(penalised(bare, task.penalty, task.prior))
         if not bare.is_sound_where_finite(result.point):
-            bare.untrace("the trace disagreed with direct calls")
+            bare.untrace(DISAGREED)
             result = task.method.run(penalised(bare, task.penalty, task.prior))
     result.n = bare.n
     result.details["derivatives"] = bare.objective.derivatives

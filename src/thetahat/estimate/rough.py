@@ -8,6 +8,7 @@ from thetahat.estimate.ascend import ascend, examine
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.probe import has_run_far
 from thetahat.estimate.slices import climb_holding, moved, tolerance
+from thetahat.likelihood.function.call import roaming
 from thetahat.likelihood.function.objective import FunctionObjective, value_of
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop, climb
@@ -19,14 +20,13 @@ _ROUGH = 0.02
 
 def _is_at_corner(surface: Surface, finding: Finding) -> bool:
     """Whether differences have rounded a corner off into what looks like a smooth peak."""
-    parts = getattr(surface.objective, "parts", [surface.objective])
-    differenced = [part for part in parts if hasattr(part, "roughness")]
-    return finding.ascent.stop == Stop.CONVERGED and any(part.roughness > _ROUGH for part in differenced)
+    is_rough = isinstance(surface.objective, FunctionObjective) and surface.objective.roughness > _ROUGH
+    return is_rough and finding.ascent.stop == Stop.CONVERGED
 
 
 def ascend_warily(surface: Surface, start: Point) -> Finding:
     """`ascend` by way of any guide that the objective has, and with a corner never taken for a smooth peak."""
-    if guide := getattr(surface.objective, "guide", None):
+    if isinstance(surface.objective, FunctionObjective) and (guide := surface.objective.guide()):
         approach = climb(guide, start, surface.low, surface.high, surface.rows, 4 * surface.max_steps)
         start = start if approach.stop == Stop.IMPOSSIBLE else approach.point
     finding = ascend(surface, start)
@@ -67,6 +67,31 @@ def _raise_grain(surface: Surface, ascent: Ascent) -> bool:
         return False
     objective.coarsen(noise, ascent.value)
     return True
+
+
+def higher_far_off(surface: Surface, point: Point) -> Point | None:
+    """A hill that lies orders of magnitude away along one coordinate, where a climb saw only level ground.
+
+    That happens when a start is in the wrong units: a mean of 0 for data near 1e9.
+    """
+    value = value_of(surface.objective, point)
+    for index, x in enumerate(point):
+        if surface.coordinates[index].logarithmic or surface.coordinates[index].domain.whole:
+            continue
+        for sign in (-1, 1):
+            best, top = x, value
+            for power in range(1, 50):
+                position = x + sign * max(abs(x), 1.0) * 4.0**power
+                if not surface.low[index] < position < surface.high[index]:
+                    break
+                with roaming():
+                    height = value_of(surface.objective, moved(point, index, position))
+                if height < top - 1e-3:
+                    if height > -np.inf and top > value + 1e-2:
+                        return moved(point, index, best)
+                    break
+                best, top = (position, height) if height > top else (best, top)
+    return None
 
 
 def wall_beside(surface: Surface, point: Point) -> tuple[int, int, float] | None:

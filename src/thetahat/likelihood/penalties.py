@@ -114,10 +114,12 @@ class Penalised(FunctionObjective):
 
     def __init__(self, loglik: Any, terms: list[Any]) -> None:
         self.parts = [loglik, *terms]
+        self._own = [part for part in self.parts if isinstance(part, FunctionObjective)]
         self.grain = sum(getattr(part, "grain", 0.0) for part in self.parts)
 
     def __call__(self, point: Point) -> Any:
         jet = np.sum([part(point) for part in self.parts], axis=0)
+        self.roughness = max((part.roughness for part in self._own), default=0.0)
         return jet.tolist() if jet.ndim == 1 else jet
 
     def value(self, point: Point) -> float:

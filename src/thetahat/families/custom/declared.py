@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +21,7 @@ from thetahat.errors import DataError, unknown_name
 from thetahat.families import numeric
 from thetahat.families.custom.by_ends import ByEnds, linear_terms
 from thetahat.families.custom.guess import Guesser
-from thetahat.families.custom.masses import log_integrals, log_sums
+from thetahat.families.custom.numerical_law import NumericalLaw
 from thetahat.families.custom.written import Written, taking
 from thetahat.families.domains import Interval, Parameter
 from thetahat.families.family import Family, Params
@@ -28,7 +29,6 @@ from thetahat.families.summary import Summary
 
 # A constant typed to five digits passes; a peak cut off by its window does not.
 _NORMALISED = 1e-4
-_NO_CUTS = np.empty(0)
 _OUTWARDS = 2.0 ** np.concatenate([np.arange(-3, 6), [8, 12, 20, 40]])
 
 
@@ -58,13 +58,21 @@ def _typical(domain: Interval, shares: Floats) -> Floats:
 class Declared(Family):
     """Its formulas are traced when first needed, so they may use names that are defined later."""
 
+    reports_spikes = True
+
     def __init__(self, declaration: Declaration) -> None:
         self._declaration, self._successor = declaration, self
         self.name, self.parameters, self.discrete = declaration.name, declaration.parameters, declaration.discrete
         self.__doc__ = declaration.logpdf.__doc__
         self._is_vetted = False
-        self._log_normaliser = numerical(lambda *values: self._each_law(self._log_total, 0.0, *values))
-        self._tails = [numerical(partial(self._each_law, partial(self._log_tail, side))) for side in (0, 1)]
+        self._log_normaliser = numerical(partial(self._each_law, NumericalLaw.log_total, 0.0))
+        self._tails = [numerical(partial(self._each_law, tail)) for tail in (NumericalLaw.logcdf, NumericalLaw.logsf)]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # The decorator takes the function's name, so plain pickle cannot find the function by it.
+        import cloudpickle
+
+        return _unpickled, (cloudpickle.dumps(self._declaration),)
 
     # The user's formulas.
 
@@ -126,7 +134,7 @@ class Declared(Family):
     def ends(self, **params: Any) -> Interval:
         if isinstance(self._declaration.support, Interval):
             return self.support
-        values = [params[name] for name in self.names]
+        values = self._listed(params)
         low, high = (
             expr.static if (expr := formula.expr) is not None and expr.op is graph.NUMBER else formula(0.0, *values)
             for formula in (self._formulas["low"], self._formulas["high"])
@@ -161,8 +169,13 @@ class Declared(Family):
 
     # What the user left out.
 
-    def _each_law(self, compute: Callable[[Floats, list[float]], Any], x: Any, *values: Any) -> Any:
-        """`compute(x, parameters)` once for each distinct law among arguments that broadcast."""
+    def _law(self, law: list[float]) -> NumericalLaw:
+        density, values = self._formulas["logpdf"], list(map(np.float64, law))
+        return NumericalLaw(lambda x: density(x, *values), self.ends(**self._named(values)), self.discrete, law)
+
+    @np.errstate(all="ignore")
+    def _each_law(self, compute: Callable[[NumericalLaw, Floats], Any], x: Any, *values: Any) -> Any:
+        """`compute(law, x)` once for each distinct law among arguments that broadcast."""
         x, *columns = np.broadcast_arrays(x, *values)
         laws, result = np.reshape(columns, (len(values), -1)), np.full(x.size, np.nan)
         order = np.arange(x.size) if (laws == laws[:, :1]).all() else np.lexsort(laws)
@@ -174,46 +187,16 @@ class Declared(Family):
                 p.domain.low <= v <= p.domain.high and abs(v) < np.inf
                 for p, v in zip(self.parameters, law, strict=True)
             ):
-                result[rows] = compute(x.ravel()[rows], law)
+                result[rows] = compute(self._law(law), x.ravel()[rows])
         return result.reshape(x.shape)[()]
 
-    def _range(self, law: list[float]) -> tuple[float, float]:
-        ends = self.ends(**self._named(law))
-        low, high = float(ends.low), float(ends.high)
-        if self.discrete:
-            low = np.ceil(low) if ends.has_low else np.floor(low) + 1
-            high = np.floor(high) if ends.has_high else np.ceil(high) - 1
-        return low, high
-
-    @np.errstate(all="ignore")
-    def _log_masses(self, cuts: Floats, law: list[float]) -> Floats:
-        density, (low, high) = self._formulas["logpdf"], self._range(law)
-        if not low < high + self.discrete:
-            return np.full(len(cuts) + 1, np.nan)
-        values = list(map(np.float64, law))
-        return (log_sums if self.discrete else log_integrals)(lambda x: density(x, *values), low, high, cuts, law)
-
-    def _log_total(self, _: Any, law: list[float]) -> float:
-        return float(self._log_masses(_NO_CUTS, law)[0])
-
-    def _log_tail(self, side: int, x: Floats, law: list[float]) -> Any:
-        low, high = self._range(law)
-        x = np.floor(x) if self.discrete else x
-        inside = (x >= low if self.discrete else x > low) & (x < high)
-        cuts, places = np.unique(x[inside], return_inverse=True)
-        masses = self._log_masses(cuts, law)
-        below, above = np.logaddexp.accumulate(masses)[:-1], np.logaddexp.accumulate(masses[::-1])[-2::-1]
-        result = np.where(np.isnan(x), np.nan, np.where((x >= high) == bool(side), -np.inf, 0.0))
-        result[inside] = -np.logaddexp(0.0, below - above if side else above - below)[places]
-        return result
-
     def logpdf(self, x: Value, /, **params: Any) -> Value:
-        values = [params[name] for name in self.names]
+        values = self._listed(params)
         density = self._formulas["logpdf"](x, *values)
         return density if self._declaration.normalized else density - self._log_normaliser(*values)
 
     def _tail(self, side: int, x: Value, params: Params) -> Value:
-        values = [params[name] for name in self.names]
+        values = self._listed(params)
         own, other = (self._formulas.get(key) for key in ("logcdf", "logsf")[:: 1 - 2 * side])
         if own:
             return own(x, *values)
@@ -225,14 +208,21 @@ class Declared(Family):
     def logsf(self, x: Value, /, **params: Any) -> Value:
         return self._tail(1, x, params)
 
+    def _listed(self, params: Params) -> list[Any]:
+        return [params[name] for name in self.names]
+
     def quantile(self, logp: Value, logq: Value, /, **params: Any) -> Value:
+        if not (self._declaration.logcdf or self._declaration.logsf):
+            found = self._each_law(NumericalLaw.quantile, np.subtract(logp, logq), *self._listed(params))
+            if not (self.discrete and np.isnan(found).any()):
+                return found
         return numeric.quantile(self, logp, logq, params)
 
     def mean(self, **params: Any) -> Value:
-        return numeric.moment(self, params, 1)
+        return self._each_law(partial(NumericalLaw.moment, power=1), 0.0, *self._listed(params))
 
     def variance(self, **params: Any) -> Value:
-        return numeric.moment(self, params, 2, self.mean(**params))
+        return self._each_law(partial(NumericalLaw.moment, power=2), self.mean(**params), *self._listed(params))
 
     def draw(self, rng: np.random.Generator, count: Any, /, **params: Any) -> Any:
         if (sampler := self._declaration.sample) is None:
@@ -246,10 +236,11 @@ class Declared(Family):
 
     def _require_normalised(self, params: Params) -> None:
         law = [float(np.ravel(params[name])[0]) for name in self.names]
-        total = self._each_law(self._log_total, 0.0, *law)
+        total = self._log_normaliser(*law)
         if np.isnan(total) or total == -np.inf or abs(total) < _NORMALISED:
             return
-        low, high = self._range(law)
+        member = self._law(law)
+        low, high = member.low, member.high
         # Beside an end other than 0 at which it is infinite, floats are too sparse to hold a density's mass.
         with np.errstate(all="ignore"):
             if total < 0 and any(end and self._formulas["logpdf"](end, *law) == np.inf for end in (low, high)):
@@ -279,7 +270,7 @@ class Declared(Family):
         for side, key in enumerate(("logcdf", "logsf")):
             if key in formulas:
                 given, found = np.exp([formulas[key](middle, *law)[0], self._tails[side](middle, *law)[0]])
-                if not abs(given - found) < 10 * _NORMALISED and middle[0] < self._range(law)[1]:
+                if not abs(given - found) < 10 * _NORMALISED and middle[0] < self._law(law).high:
                     raise DataError(
                         f"{key}= of {self.name} does not match its density: at x = {middle[0]:.6g} it gives a "
                         f"probability of {given:.6g}, and the density gives {found:.6g}."
@@ -335,5 +326,32 @@ class Declared(Family):
         several = self._guesser_for(data).sees_several_peaks(params)
         return several | (self._declaration.start is not None and data.offsets is None)
 
+    def degenerate(self, data: Summary, params: Params) -> str | None:
+        """A spike: a peak of the density at a parameter's value that is far narrower than the gaps between rows."""
+        values = self._listed(params)
+        if self.discrete or len(values) < 3 or not data.min < data.max:
+            return None
+
+        def is_narrower(place: float, width: float) -> bool:
+            left, top, right = self._formulas["logpdf"](place + width * np.array([-1.0, 0.0, 1.0]), *values)
+            return bool(top > left + 3 and top > right + 3)
+
+        for name, value in zip(self.names, values, strict=True):
+            if (
+                not np.ndim(value)
+                and data.min <= value <= data.max
+                and is_narrower(value, 1e-6 * (data.max - data.min))
+            ):
+                gaps = np.unique(np.abs(data.x - value))
+                if is_narrower(value, gaps[1] / 100):
+                    return f"the density collapses on one value, at {name} = {value:.6g}"
+        return None
+
     def restarts(self, data: Summary) -> Iterator[Params]:
         return self._guesser_for(data).others()
+
+
+@lru_cache(maxsize=32)
+def _unpickled(declaration: bytes) -> Declared:
+    """One family for one declaration, so that a worker traces it once however many tasks bring it."""
+    return Declared(pickle.loads(declaration))

@@ -66,7 +66,8 @@ def _mode(density: Density, points: Floats) -> float | None:
     return float(points[int(_heights(density, points).argmax())])
 
 
-def _landmarks(density: Density, low: float, high: float, hints: Sequence[float]) -> Floats:
+def landmarks(density: Density, low: float, high: float, hints: Sequence[float]) -> Floats:
+    """Rising points that lie close enough together to show where the mass is."""
     anchors = sorted({a for a in (0.0, low, high, *hints) if low <= a <= high and abs(a) < np.inf}, key=abs)
     points = _ladders(density, anchors, low, high)
     if high - low < np.inf:
@@ -86,7 +87,7 @@ def _by_piece(logs: Floats, pieces: Any, count: int) -> Floats:
 
 def log_integrals(density: Density, low: float, high: float, cuts: Floats, hints: Sequence[float]) -> Floats:
     """The log of the integral over each piece into which rising `cuts` divide the support. It may be inf."""
-    points = np.union1d(_landmarks(density, low, high, hints), cuts)
+    points = np.union1d(landmarks(density, low, high, hints), cuts)
     heights, count = _heights(density, points), len(cuts) + 1
     lefts, widths = points[:-1], np.diff(points)
     pieces = cuts.searchsorted(lefts, "right")
@@ -120,7 +121,7 @@ def log_integrals(density: Density, low: float, high: float, cuts: Floats, hints
 
 def log_sums(density: Density, low: float, high: float, cuts: Floats, hints: Sequence[float]) -> Floats:
     """The same over the whole numbers from `low` to `high`. A cut belongs to the piece below it."""
-    points = np.unique(np.floor(_landmarks(lambda x: density(np.floor(x)), low, high, hints)))
+    points = np.unique(np.floor(landmarks(lambda x: density(np.floor(x)), low, high, hints)))
     heights = _heights(density, points)
     mode = points[heights.argmax()]
     # Cuts absurdly far out, as bisection makes, are left to the integrals.

@@ -24,6 +24,12 @@ def roaming() -> Iterator[None]:
         _ROAMING.reset(token)
 
 
+def is_out_of_domain(error: Exception) -> bool:
+    """Whether this is how `math` or a factorisation says what NumPy's arithmetic says with a NaN."""
+    from_math = isinstance(error, ValueError) and str(error).startswith(("math domain", "expected a "))
+    return from_math or isinstance(error, OverflowError | np.linalg.LinAlgError)
+
+
 def written(arguments: Params) -> str:
     return ", ".join(f"{name}={np.array2string(np.asarray(v), threshold=8)}" for name, v in arguments.items())
 
@@ -34,6 +40,7 @@ class Call:
     def __init__(self, function: Callable[..., Any], role: str) -> None:
         self.function, self.role = function, role
         self.uses_jax = False
+        self._has_worked = False
 
     def result(self, arguments: Params) -> Any:
         try:
@@ -43,14 +50,19 @@ class Call:
             else:
                 result = self.function(**arguments)
         except Exception as error:
-            if _ROAMING.get() and isinstance(error, ArithmeticError | ValueError | IndexError | AssertionError):
+            is_refusal = isinstance(error, ArithmeticError | ValueError | IndexError | AssertionError)
+            if self._has_worked and (is_out_of_domain(error) or (is_refusal and _ROAMING.get())):
                 return np.float64("nan")
-            error.add_note(f"thetahat had called your {self.role} with {written(arguments)}.")
+            advice = " If those values are not allowed, rule them out with bounds=." * self._has_worked
+            error.add_note(f"thetahat had called your {self.role} with {written(arguments)}.{advice}")
             raise
+        self._has_worked = True
+        if type(result) is np.ndarray and result.dtype == float and result.size:
+            return result
         if not self.uses_jax and "jax" in sys.modules and isinstance(result, sys.modules["jax"].Array):
             self.uses_jax = True
             return self.result(arguments)
-        numbers = np.asarray(result)
+        numbers = result.compressed() if isinstance(result, np.ndarray) and np.ma.isMA(result) else np.asarray(result)
         if numbers.dtype.kind not in "iuf" or not numbers.size:
             raise DataError(
                 f"The {self.role} must return a real number, or one for each row, but returned {result!r:.60}."
@@ -58,4 +70,4 @@ class Call:
         return numbers
 
     def __call__(self, arguments: Params) -> float:
-        return float(self.result(arguments).sum(dtype=float))
+        return float(np.add.reduce(self.result(arguments), None, float))

@@ -13,6 +13,7 @@ import numpy as np
 
 from thetahat.engines.table import Floats
 from thetahat.likelihood.function.objective import FunctionObjective
+from thetahat.likelihood.function.secant import Secant
 from thetahat.likelihood.surface import Point
 
 # Along a level direction a step stops growing at this share of the coordinate's size.
@@ -35,13 +36,16 @@ class Differenced(FunctionObjective):
     ) -> None:
         """`rounding` is the function's relative error. `thrifty` spends fewer calls far from a peak."""
         self._function, self._rounding, self._thrifty = function, rounding, thrifty
-        self._smooth = np.flatnonzero(np.logical_not(whole))
+        self._smooth, self._is_smooth = np.flatnonzero(np.logical_not(whole)), not any(whole)
         self._low, self._high = (np.array(ends, float)[self._smooth] for ends in (low, high))
         self._curvature: Floats | None = None
         self._last: tuple[Any, Any] = None, None
         self.grain = max(1e-9, 100 * rounding)
-        self.roughness = 0.0
-        """At the last point, by what share the curvature fell with a longer step: near 0 unless at a corner."""
+        self._guide: Secant | None = None
+
+    def guide(self) -> Secant | None:
+        self._guide = Secant(self._function, self._low, self._high) if self._is_smooth else None
+        return self._guide
 
     def value(self, point: Point) -> float:
         return self._function(point)
@@ -57,10 +61,14 @@ class Differenced(FunctionObjective):
 
     def _jet(self, point: Floats) -> list[float]:
         size, smooth, value = len(point), self._smooth, self._function(point.tolist())
+        if self._guide:
+            self._curvature, self._guide = self._guide.curvature, None
         # A whole-number coordinate has no slope. Its made-up curvature keeps a climb from moving it.
         gradient, hessian = np.zeros(size), -np.eye(size)
 
         def at(place: Floats) -> float:
+            if self._is_smooth:
+                return self._function(place.tolist())
             moved = point.copy()
             moved[smooth] = place
             return self._function(moved.tolist())
@@ -146,14 +154,25 @@ class Differenced(FunctionObjective):
             for i, j in pairs:
                 back = at(centre - steps[i] - steps[j]) - middle - behind[i] - behind[j]
                 hessian[i, j] = hessian[j, i] = (hessian[i, j] + back) / 2
+            # One longer step along all the axes at once shows whether a quadratic fits. It mostly does.
+            shares = np.linspace(1.6, 2.0, size)
+            forth, back = (at(centre + sign * shares @ steps) - middle for sign in (1, -1)) if inside else (np.nan,) * 2
+            misfit = abs(forth + back - shares @ hessian @ shares) + abs(forth - back - 2 * shares @ slopes) / 2
+            if self._thrifty and misfit < 1e-2 * np.abs(bends).min():
+                return _in_coordinates(steps, slopes, hessian)
             # Richardson's extrapolation from steps twice as long removes the slopes' leading error.
             far = np.array([[at(centre + 2 * step), at(centre - 2 * step)] for step in steps]) - middle
             if not np.isfinite(far).all():
                 return None
             slopes = (4 * slopes - (far[:, 0] - far[:, 1]) / 4) / 3
             self.roughness = float(((far.sum(1) / 4 - bends) / np.maximum(np.abs(bends), bend / 100)).max())
-        try:
-            inverse = np.linalg.inv(steps)
-        except np.linalg.LinAlgError:
-            return None
-        return inverse @ slopes, inverse @ hessian @ inverse.T
+        return _in_coordinates(steps, slopes, hessian)
+
+
+def _in_coordinates(steps: Floats, slopes: Floats, hessian: Floats) -> tuple[Floats, Floats] | None:
+    """The gradient and Hessian, from those in units of the steps."""
+    try:
+        inverse = np.linalg.inv(steps)
+    except np.linalg.LinAlgError:
+        return None
+    return inverse @ slopes, inverse @ hessian @ inverse.T

@@ -40,6 +40,7 @@ class Layout:
         ]
         self.start = self.flat(start)
         self.whole = [c.domain.whole for c in self.unscaled]
+        self._is_plain = not any(self.whole) and not any(self.shapes.values())
         self.scalable = [not (c.logarithmic or c.domain.whole) for c in self.unscaled]
         self.scales = scales or [
             power_of_two(min(abs(value) or 1.0, c.domain.high - c.domain.low)) / 2 if scalable else 1.0
@@ -74,6 +75,8 @@ class Layout:
     def arguments(self, point: Point) -> Params:
         """What the user's function is called with at a point. Whole numbers are `int`s."""
         entries = self.entries(point)
+        if self._is_plain:
+            return dict(zip(self.shapes, entries, strict=True), **self.fixed)
         if any(self.whole):
             entries = [round(e) if whole else e for e, whole in zip(entries, self.whole, strict=True)]
         return self.with_fixed(self.gathered(entries))

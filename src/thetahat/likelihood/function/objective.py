@@ -14,6 +14,12 @@ class FunctionObjective(ABC):
     """Where the derivatives come from: traced, numerical, supplied or jax."""
     grain = 0.0
     """A gain this small is lost in the errors of the value and its derivatives."""
+    roughness = 0.0
+    """At the last point, by what share the curvature fell with a longer step: near 0 unless at a corner."""
+
+    def guide(self) -> Any:
+        """An objective with the same peak that leads there more cheaply but decides nothing, or None."""
+        return None
 
     @abstractmethod
     def __call__(self, point: Point) -> Any:

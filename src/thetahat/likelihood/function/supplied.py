@@ -49,10 +49,28 @@ class Supplied(FunctionObjective):
             hessian = self._differenced(np.array(point))
         return [value, *(gradient * first).tolist(), *((hessian + hessian.T) / 2).ravel().tolist()]
 
+    def wrong_curvature(self, point: Point, jet: Any) -> int | None:
+        """A coordinate in which the gradient does not change as the Hessian in `jet` says."""
+        if not self._hessian:
+            return None
+        size = len(point)
+        given = np.reshape(jet[1 + size :], (size, size))
+        self._curvature = np.abs(given.diagonal())
+        # One direction in which every coordinate moves costs two gradients, however many there are.
+        step = self._steps(np.array(point)) * np.random.default_rng(0).uniform(0.5, 1.0, size)
+        above, below = np.minimum(point + step, self._layout.high), np.maximum(point - step, self._layout.low)
+        change = self._slopes(above.tolist()) - self._slopes(below.tolist())
+        slack = 1e-3 * np.abs(given) @ (above - below) + 1e-11 * (np.abs(jet[1 : 1 + size]) + np.sqrt(self._curvature))
+        wrong = np.flatnonzero(np.abs(change - given @ (above - below)) > slack + 1e-12)
+        return int(wrong[0]) if len(wrong) else None
+
+    def _steps(self, point: Floats) -> Floats:
+        spans = np.maximum(np.abs(point), 1.0)
+        return np.asarray(np.clip(1e-4 / np.sqrt(self._curvature), 1e-12 * spans, 1e-5 * spans))
+
     def _differenced(self, point: Floats) -> Floats:
         """The Hessian from gradients a small share of a standard error apart."""
-        spans = np.maximum(np.abs(point), 1.0)
-        steps = np.diag(np.clip(1e-4 / np.sqrt(self._curvature), 1e-12 * spans, 1e-5 * spans))
+        steps = np.diag(self._steps(point))
         above, below = np.minimum(point + steps, self._layout.high), np.maximum(point - steps, self._layout.low)
         changes = [self._slopes(a.tolist()) - self._slopes(b.tolist()) for a, b in zip(above, below, strict=True)]
         hessian: Floats = np.array(changes) / (above - below).diagonal()[:, None]

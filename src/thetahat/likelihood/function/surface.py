@@ -27,6 +27,7 @@ from thetahat.likelihood.surface import Edge, Point, Surface
 
 # The graph of a Hessian grows as the square of this.
 _MOST_TRACED = 16
+DISAGREED = "the trace disagreed with direct calls"
 
 
 @dataclass(slots=True)
@@ -47,11 +48,11 @@ class FunctionSurface(Surface):
     max_steps = 500
     advice = "Limit {names} with bounds= or fixed=, or add a penalty such as th.Ridge."
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, scales: list[float] | None = None) -> None:
         self.function, self._call = function, Call(function.loglik, "log-likelihood")
         name = getattr(function.loglik, "__name__", "")
         self.name = name if name.isidentifier() else "loglik"
-        self._lay_out(None)
+        self._lay_out(scales)
         self.free = tuple(c.name for c in self.coordinates)
         first = self._call.result(self.layout.arguments(self.start()))
         self.n = first.size if first.size > 1 else None
@@ -63,16 +64,21 @@ class FunctionSurface(Surface):
         self._given = self._given_derivatives()
         self._bind()
         self._check_start()
-        self._rescale()
+        if scales is None:
+            self._rescale()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (self.function, self.layout.scales, self.walls, self.untraced)
 
     def _lay_out(self, scales: list[float] | None) -> None:
         self.layout = Layout(self.function.start, self.function.bounds, self.function.fixed, scales)
         self.coordinates, self.low, self.high = self.layout.coordinates, self.layout.low, self.layout.high
-        self._walls: set[tuple[int, int]] = set()
+        self._start = [float(c.position(value)) for c, value in zip(self.coordinates, self.layout.start, strict=True)]
+        self.walls: dict[tuple[int, int], float] = {}
 
     def direct(self, point: Point) -> float:
         """The value, from the function itself."""
-        return self._call(self.layout.arguments(point))
+        return self.start_value if list(point) == self._start else self._call(self.layout.arguments(point))
 
     def scores(self, point: Point) -> Any:
         """Each row's slopes (a line for each), by differences a small share of a standard error wide."""
@@ -138,47 +144,78 @@ class FunctionSurface(Surface):
         self._bind()
 
     def _check_start(self) -> None:
-        start = self.start()
-        if isinstance(self.objective, Differenced) or not np.isfinite(self.start_value):
-            return
-        if not self.is_sound(start, self.objective(start), self.start_value):
-            self.untrace("the trace disagreed with direct calls")
+        if np.isfinite(self.start_value) and not self._is_sound_at(self.start()):
+            self.untrace(DISAGREED)
 
-    def is_sound(self, point: Point, jet: Any, direct: float | None = None, value: float | None = None) -> bool:
-        """Whether direct calls bear out a jet. A wrong gradient from the user is an error."""
+    def _is_sound_at(self, point: Point) -> bool:
+        """Whether direct calls bear out the derivatives. Wrong ones from the user are an error."""
         objective = self.objective
         if isinstance(objective, Differenced):
             return True
-        if isinstance(objective, Traced):
-            direct = self.direct(point) if direct is None else direct
-            if not values_agree(direct, jet[0] if value is None else value, objective.grain):
-                return False
+        jet = objective(point)
+        if isinstance(objective, Traced) and not values_agree(self.direct(point), jet[0], objective.grain):
+            return False
         if not np.isfinite(jet).all() and objective.derivatives != "supplied":
             return False
         if isinstance(objective, Traced) and not objective.plan.branches:
             return True
-        wrong = wrong_slope(self.direct, point, objective(point), self.low, self.high)
-        if wrong is not None and objective.derivatives == "supplied":
-            raise DataError(
-                f"gradient= is not the slope of the log-likelihood in {self.free[wrong]} at "
-                f"{written(self.layout.arguments(point))}. Correct it, or leave it out."
-            )
+        wrong = wrong_slope(self.direct, point, jet, self.low, self.high)
+        if isinstance(objective, supplied.Supplied) and objective.derivatives == "supplied":
+            place = written(self.layout.arguments(point))
+            if wrong is not None:
+                raise DataError(
+                    f"gradient= is not the slope of the log-likelihood in {self.free[wrong]} at {place}. "
+                    "Correct it, or leave it out."
+                )
+            if (row := objective.wrong_curvature(point, jet)) is not None:
+                raise DataError(
+                    f"hessian= is not the slope of gradient= in {self.free[row]} at {place}. "
+                    "Correct it, or leave it out."
+                )
         return wrong is None
 
-    def is_sound_where_finite(self, point: Point) -> bool:
-        """`is_sound` for a point that may lie far out, where plain code and a trace overflow differently."""
+    def is_sound_around(self, peak: Point, jet: Any) -> bool:
+        """Whether direct calls bear out the derivatives that led to a peak."""
+        objective, size = self.objective, len(peak)
+        if not isinstance(objective, Traced):
+            return self._is_sound_at(peak)
+        if self._stops_short_of_an_edge(peak):
+            return False
+        if objective.plan.branches and not self._is_sound_at(peak):
+            return False
+        # Two functions can cross at the peak. Agreeing at an arbitrary place close by, they are the same.
+        beside = [
+            min(max(x + min(0.3 / (abs(curvature) ** 0.5 + 1e-300), 0.01 * max(abs(x), 1.0)), a), b)
+            for x, curvature, a, b in zip(peak, jet[1 + size :: size + 1], self.low, self.high, strict=True)
+        ]
         with roaming():
-            jet = self.objective(point)
-            return not (np.isfinite(jet).all() and np.isfinite(self.direct(point))) or self.is_sound(point, jet)
+            direct = self.direct(beside)
+        return values_agree(direct, objective.value(beside)) if np.isfinite(direct) else self._is_sound_at(peak)
+
+    def _stops_short_of_an_edge(self, peak: Point) -> bool:
+        """A trace takes `p ** k` as `exp(k * log(p))`, and so has no value at p = 0 where the function has."""
+        ends = zip(peak, self.low, self.high, strict=True)
+        on_edges = [a if x - a < 1e-7 else b if b - x < 1e-7 else x for x, a, b in ends]
+        if on_edges == list(peak):
+            return False
+        return bool(np.isfinite(self.direct(on_edges)) and not np.isfinite(self.objective(on_edges)).all())
+
+    def is_sound_where_finite(self, point: Point) -> bool:
+        """The check for a point that may lie far out, where plain code and a trace overflow differently."""
+        if not isinstance(self.objective, Traced):
+            return True
+        with roaming():
+            is_finite = np.isfinite(self.objective(point)).all() and np.isfinite(self.direct(point))
+            return not is_finite or self._is_sound_at(point)
 
     def _rescale(self) -> None:
         """Take a scale from the function wherever the start gives none, or one far too small."""
         if not np.isfinite(self.start_value):
             return
-        start, layout, size = self.start(), self.layout, len(self.free)
-        jet, scales = self.objective(start), list(layout.scales)
-        for i in (i for i in range(size) if layout.scalable[i]):
-            slope, curvature = abs(jet[1 + i]), abs(jet[1 + size + i * (size + 1)])
+        start, layout = self.start(), self.layout
+        scales = list(layout.scales)
+        for i in (i for i in range(len(start)) if layout.scalable[i]):
+            slope, curvature = map(abs, self._bending(start, i))
             if slope + curvature < 1e-2:
                 scales[i] *= self._reach(start, i)
             elif not start[i] and 1e3 * self.rows < curvature < np.inf:
@@ -186,6 +223,18 @@ class FunctionSurface(Surface):
         if scales != list(layout.scales):
             self._lay_out(scales)
             self._bind()
+
+    def _bending(self, start: Point, index: int) -> tuple[float, float]:
+        """The slope and the second derivative in one coordinate, roughly."""
+        if isinstance(self.objective, Traced):
+            jet, size = self.objective(start), len(start)
+            return jet[1 + index], jet[1 + size + index * (size + 1)]
+        step = 1e-3 if start[index] + 2e-3 < self.high[index] else -1e-3
+        near, far = (
+            self.direct([*start[:index], start[index] + move, *start[index + 1 :]]) - self.start_value
+            for move in (step, 2 * step)
+        )
+        return near / step, (far - 2 * near) / step**2
 
     def _reach(self, start: Point, index: int) -> float:
         """How far a coordinate must move for the value to notice; 1 if it never does."""
@@ -209,7 +258,7 @@ class FunctionSurface(Surface):
     def add_wall(self, index: int, side: int, position: float) -> None:
         """Make an edge of the box of a place beyond which the function is not finite."""
         (self.layout.low, self.layout.high)[side][index] = position
-        self._walls.add((index, side))
+        self.walls[index, side] = position
         self._bind()
 
     # The surface.
@@ -221,7 +270,7 @@ class FunctionSurface(Surface):
         return self.layout.point(params)
 
     def start(self) -> Point:
-        return [float(c.position(value)) for c, value in zip(self.coordinates, self.layout.start, strict=True)]
+        return list(self._start)
 
     def report(self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane) -> tuple[Params, Params, Any]:
         layout, size = self.layout, len(point)
@@ -243,9 +292,19 @@ class FunctionSurface(Surface):
     def edge(self, index: int, side: int) -> Edge:
         coordinate, position = self.coordinates[index], (self.low, self.high)[side][index]
         domain, upper = coordinate.domain, bool(side) == coordinate.rising
-        if (index, side) in self._walls:
+        if (index, side) in self.walls:
             return Edge("support", True, float(coordinate.value(position)))
         if np.isinf(position):
             return Edge("domain", False, domain.high if upper else domain.low)
         closed = domain.whole or (domain.has_high if upper else domain.has_low)
         return Edge("bound", closed, float(coordinate.value(position)))
+
+
+@np.errstate(all="ignore")
+def _rebuilt(function: Function, scales: list[float], walls: Mapping[Any, float], untraced: str) -> FunctionSurface:
+    surface = FunctionSurface(function, scales)
+    if untraced:
+        surface.untrace(untraced)
+    for (index, side), position in walls.items():
+        surface.add_wall(index, side, position)
+    return surface

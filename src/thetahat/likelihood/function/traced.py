@@ -105,7 +105,6 @@ class Traced(FunctionObjective):
     def _value(self) -> BoundProgram:
         return BoundProgram(self.plan.value, self._tables, self._numbers, self._engine)
 
-    @cached_property
     def guide(self) -> Any:
         if self.plan.guide is None:
             return None
