@@ -83,6 +83,19 @@ def measure(function, warm=True):
     return Timing(seconds, None if outcome is None else float(outcome))
 
 
+def seconds_of(function, seconds):
+    """The median time of a call, over at least two calls and this long."""
+    return statistics.median(_repeat(function, seconds, 2)[0])
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def ratio_text(ratio):
+    return f"{float(f'{ratio:.3g}'):,g}"
+
+
 def duration(seconds):
     unit, factor = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
     return f"{float(f'{seconds * factor:.3g}'):g} {unit}"

@@ -6,19 +6,11 @@ import statistics
 from collections import defaultdict
 from pathlib import Path
 
-from harness import duration, measure
-
-
-def row(*cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
+from harness import duration, measure, ratio_text, row
 
 
 def verdict(ratio, target):
     return "" if target is None else f"{target:.3g} {'met' if ratio >= target else 'MISSED'}"
-
-
-def ratio_text(ratio):
-    return f"{float(f'{ratio:.3g}'):,g}"
 
 
 def run(name, wanted):

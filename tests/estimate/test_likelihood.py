@@ -104,3 +104,17 @@ def test_a_large_sorted_sample_is_its_tally(family):
     large, small = th.fit(x, family), th.fit(values, family, weights=counts)
     assert large.params == pytest.approx(small.params, rel=1e-8)
     assert large.loglik == pytest.approx(small.loglik, abs=1e-6)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_that_share_their_limits_count_in_full(weighted):
+    rng = np.random.default_rng(5)
+    life = 3 * rng.weibull(1.7, 3000)
+    lower, upper = np.minimum(np.floor(life), 4), np.where(life < 4, np.floor(life) + 1, np.inf)
+    lower[:50] = upper[:50] = life[:50]
+    weights = rng.uniform(0.5, 2, 3000) if weighted else None
+    entry = np.where(lower >= 2, rng.choice([0.5, 1.0], 3000), 0.0)
+    fit = th.fit(th.Censored(lower, upper), "weibull", weights=weights, truncation=(entry, None))
+    law = stats.weibull_min(fit.params["shape"], scale=fit.params["scale"])
+    rows = np.log(np.where(lower == upper, law.pdf(life), law.sf(lower) - law.sf(upper))) - law.logsf(entry)
+    assert fit.loglik == pytest.approx(rows.sum() if weights is None else weights @ rows, rel=1e-11)

@@ -1,6 +1,8 @@
 """The NumPy engine: no compiling, a block of rows at a time."""
 
+import math
 from collections.abc import Sequence
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -8,12 +10,17 @@ import numpy as np
 
 from thetahat.calculus import graph
 from thetahat.calculus.graph import ROW, VARIABLE
+from thetahat.calculus.lanes import Formula
 from thetahat.calculus.source import ArrayWriter
 from thetahat.calculus.split import Kernel
 from thetahat.engines.runner import Runner, Sums
 from thetahat.engines.table import BLOCK, Floats, Indices, Table, offsets_of, positions_within, reduce_groups
 
 _ONES = np.ones(BLOCK)
+
+# glibc hands freed memory back to the system after every block, and each block then faults its pages in
+# again, until one large allocation has raised its threshold. This one is never touched, so it costs nothing.
+np.empty(3_000_000)
 
 # Row work that no variable enters is kept between passes while it fits in this many numbers.
 _MOST_KEPT = 4_000_000
@@ -23,11 +30,25 @@ class BlockedRunner(Runner):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(kernel)
         self._kernel = kernel
-        self._prepare_block, self._kept = _generate(kernel, "float({}.dot({}))", "float({}.dot(ones))")
-        self._prepare_ragged: Any = None
+
+    @cached_property
+    def _one_row(self) -> Formula:
+        """A shared truncation window or censoring time is one row, and floats are quicker than arrays of one."""
+        kernel = self._kernel
+        return Formula(kernel.columns + kernel.settled + kernel.moving, list(map(math.prod, kernel.products)))
+
+    @cached_property
+    def _prepare_block(self) -> Any:
+        return _generate(self._kernel, "float({}.dot({}))", "float({}.dot(ones))")
+
+    @cached_property
+    def _prepare_ragged(self) -> Any:
+        return _generate(self._kernel, "{} * {}", "{}")
 
     def single(self, table: Table, settled: Sequence[float]) -> Sums:
         columns = [table.columns[name] for name in self.names]
+        if table.rows == 1:
+            return partial(self._one_row.single, *[column.item() for column in columns], *settled)
         if table.rows <= BLOCK:
             whole: Sums = self._prepare_block(_ONES[: table.rows], *columns, *settled)
             return whole
@@ -37,7 +58,7 @@ class BlockedRunner(Runner):
             return self._prepare_block(_ONES[: len(block[0])], *block, *settled)
 
         firsts = range(0, table.rows, BLOCK)
-        keep = self._kernel.moving and table.rows * self._kept <= _MOST_KEPT
+        keep = self._kernel.moving and table.rows * self._prepare_block.kept <= _MOST_KEPT
         kept = [prepare(first) for first in firsts] if keep else None
 
         def sums(*moving: float) -> Sequence[float]:
@@ -47,8 +68,6 @@ class BlockedRunner(Runner):
         return sums
 
     def sum_segments(self, table: Table, starts: Indices, stops: Indices, scalars: Floats) -> Floats:
-        if self._prepare_ragged is None:
-            self._prepare_ragged, _ = _generate(self._kernel, "{} * {}", "{}")
         kernel, lengths = self._kernel, stops - starts
         result = np.empty((self.outputs, len(starts)))
         cuts = np.flatnonzero(np.diff(offsets_of(lengths)[:-1] // BLOCK)) + 1
@@ -72,10 +91,10 @@ def _spread(values: Floats, sizes: Indices, logical: bool) -> Any:
     return lane[0].item() if (lane == lane[0]).all() else np.repeat(lane, sizes)
 
 
-def _generate(kernel: Kernel, pair: str, alone: str) -> tuple[Any, int]:
+def _generate(kernel: Kernel, pair: str, alone: str) -> Any:
     """A function that does the work no variable enters and returns one that does the rest.
 
-    The second result is how many arrays the first keeps for the second.
+    Its attribute `kept` is how many arrays the first keeps for the second.
     """
     fixed = {f: f"c{i}" for i, f in enumerate(kernel.columns + kernel.settled)}
     moving = {f: f"p{i}" for i, f in enumerate(kernel.moving)}
@@ -100,4 +119,6 @@ def _generate(kernel: Kernel, pair: str, alone: str) -> tuple[Any, int]:
         f"        return ({sums})\n"
         "    return sums"
     )
-    return writer.define(source), prelude.count("\n")
+    function = writer.define(source)
+    function.kept = prelude.count("\n")
+    return function

@@ -68,7 +68,7 @@ class Runners:
         """The runner for about `passes` passes over this many rows."""
         if engine == "cuda":
             return self._cuda or self.choose("auto", rows, passes)
-        if engine == "numpy" or self._kernel.opaque:
+        if engine == "numpy" or self._kernel.opaque or (rows == 1 and engine == "auto"):
             return self._blocked
         if engine == "auto" and rows < _SHORT and passes * self._kernel.size < _FEW_CALLS:
             return self._blocked

@@ -41,7 +41,7 @@ class Express:
         self._family, self._chart = family, chart
         self._solved = solved = chart.solved
         self._rivals = [limit for limit in family.limits if limit.rival]
-        self._may_be_beaten = solved.spikes or solved.may_doubt or bool(self._rivals)
+        self._may_be_beaten = solved.spikes or solved.reports_spikes or solved.may_doubt or bool(self._rivals)
         self._most_rows = LEAST_TALLIED if family.discrete else LEAST_THINNED
         support = family.support
         self._least = support.low if support.has_low else math.nextafter(support.low, math.inf)

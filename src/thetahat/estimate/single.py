@@ -9,7 +9,7 @@ from thetahat.errors import DataError
 from thetahat.estimate import wording
 from thetahat.estimate.express import express
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.limits import fit_limit
+from thetahat.estimate.limits import fit_limit, fit_special_case
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
 from thetahat.estimate.slices import tolerance
@@ -43,7 +43,11 @@ def estimate(task: Task) -> Result:
 
         return described(estimate_with_options(model, task.penalty, task.prior, task.method, task.seed), model)
     finding, *others = search(model)
-    result = (task.family.limits and _winning_limit(model, finding)) or conclude(model, finding)
+    result = (
+        fit_special_case(model, finding, estimate)
+        or (task.family.limits and _winning_limit(model, finding))
+        or conclude(model, finding)
+    )
     if task.family.reports_spikes:
         spikes = [other.note for other in others if other.kind is Kind.SPIKE and other.value > finding.value]
         result.message += f" A degenerate fit, where {spikes[0]}, was set aside." if spikes else ""

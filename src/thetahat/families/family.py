@@ -68,6 +68,8 @@ class Family:
     assumed: Mapping[str, float] = MappingProxyType({})
     """Values that are fixed unless the user fixes them otherwise or bounds them."""
     limits: tuple[Limit, ...] = ()
+    special_cases: tuple[Limit, ...] = ()
+    """Members that have a maximum where their neighbours have a spike, tried if the user singles one out."""
 
     working: Family | None = None
     """The same laws in better parameters, for instance ones in which a limit is a plain edge.

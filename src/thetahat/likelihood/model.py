@@ -45,7 +45,7 @@ class Model(Surface):
         suited = family.suited_to(float(np.max(sample.extent[1]))) if family.discrete else family
         shape = (suited, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain)
         self.chart = chart = chart_for(*shape) if sample.is_exact else chart_for(*shape, False)
-        self.terms, self.tables = tabulate(family, sample)
+        self.terms, self.tables = tabulate(family, sample, merge=True)
         if not self.terms or self.terms[0].window:
             raise DataError(f"Cannot fit {family.name}: every row covers its whole support, so the data say nothing.")
         self.standard = standard or Standard.of(family, *finite_range(sample, self.terms, self.tables))
@@ -182,6 +182,8 @@ class Model(Surface):
         # The user's start, or a bound that cuts off the family's own, may lead to a lesser peak.
         if self.task.start or (self.task.bounds and (solved.has_aliases or solved.kinks)):
             return True
+        if solved.kinks and self.sample.is_truncated:
+            return True
         return solved.may_doubt and solved.may_have_other_peaks(self.summary, self._solved_at(point))
 
     def rivals(self, limit: Limit, point: Point, on_edge: Lane) -> Lane:
@@ -226,7 +228,8 @@ class Model(Surface):
         return alias if all(a <= x <= b for x, a, b in zip(alias, self.low, self.high, strict=True)) else None
 
     def degenerate(self, point: Point) -> str | None:
-        return self.chart.solved.degenerate(self.summary, self._solved_at(point)) if self.spikes else None
+        solved = self.chart.solved
+        return solved.degenerate(self.summary, self._solved_at(point)) if self.spikes or solved.reports_spikes else None
 
     def is_saturated(self, value: float) -> bool:
         if self.sample.is_exact or self.task.family.discrete or not self.coordinates:

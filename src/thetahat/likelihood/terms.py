@@ -18,6 +18,7 @@ from thetahat.likelihood.units import Standard
 
 # An interval below this share of the data's range may be too narrow for a difference of tails.
 _NARROW = 1e-4
+_LEAST_MERGED = 400
 
 
 class Term(NamedTuple):
@@ -28,8 +29,9 @@ class Term(NamedTuple):
     weighted: bool
 
 
-def tabulate(family: Family, sample: Sample) -> tuple[tuple[Term, ...], list[Table]]:
-    """A table for each kind of row that the sample has."""
+def tabulate(family: Family, sample: Sample, merge: bool = False) -> tuple[tuple[Term, ...], list[Table]]:
+    """A table for each kind of row that the sample has. With `merge`, equal rows may become one weighted row."""
+    merge = merge and sample.offsets is None and not sample.known
     extras = {f"known_{name}": column for name, column in sample.known.items()}
     if sample.weights is not None:
         extras["weight"] = sample.weights
@@ -39,8 +41,8 @@ def tabulate(family: Family, sample: Sample) -> tuple[tuple[Term, ...], list[Tab
     else:
         terms, tables = [], []
         for kind, table in _by_kind(family, sample.lower, sample.upper, extras, sample.offsets, True):
-            terms.append(Term(kind, False, "weight" in extras))
-            tables.append(table)
+            tables.append(_merged(table) if merge and (kind != "exact" or family.discrete) else table)
+            terms.append(Term(kind, False, "weight" in tables[-1].columns))
     if sample.is_truncated:
         low, high = (-np.inf if sample.window[0] is None else sample.window[0]), sample.window[1]
         high, rows, offsets = np.inf if high is None else high, len(sample), sample.offsets
@@ -51,9 +53,33 @@ def tabulate(family: Family, sample: Sample) -> tuple[tuple[Term, ...], list[Tab
             offsets = None if offsets is None else np.arange(rows + 1)
         ends = np.broadcast_to(low, rows), np.broadcast_to(high, rows)
         for kind, table in _by_kind(family, *ends, extras, offsets, False):
-            terms.append(Term(kind, True, "weight" in extras))
-            tables.append(table)
+            tables.append(_merged(table) if merge else table)
+            terms.append(Term(kind, True, "weight" in tables[-1].columns))
     return tuple(terms), tables
+
+
+def _merged(table: Table) -> Table:
+    """The distinct rows with their total weights, if they are few. Tails are dear, and limits are often shared."""
+    weights = table.columns.get("weight")
+    ends = {name: column for name, column in table.columns.items() if name != "weight"}
+    first, *second = ends.values()
+    if table.rows < 2:
+        return table
+    if first[0] == first[-1] and all((column == column[0]).all() for column in ends.values()):
+        return Table(
+            {name: column[:1] for name, column in ends.items()} | {"weight": np.full(1, table.total_weight())}, 1
+        )
+    if table.rows < _LEAST_MERGED or len(np.unique(first[:: table.rows // _LEAST_MERGED])) > _LEAST_MERGED / 2:
+        return table
+    # Complex numbers sort as pairs do.
+    keys = first + 1j * second[0] if second else first
+    if weights is None:
+        distinct, totals = np.unique(keys, return_counts=True)
+    else:
+        distinct = np.unique(keys)
+        totals = np.bincount(distinct.searchsorted(keys), weights)
+    columns = zip([*ends, "weight"], (*(distinct.real, distinct.imag)[: len(ends)], totals), strict=True)
+    return Table({name: np.array(column, float) for name, column in columns}, len(distinct))
 
 
 def _by_kind(

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from thetahat.calculus.lanes import Lane, every, negate, smaller, some, take, where
+from thetahat.calculus.lanes import Lane, every, larger, negate, smaller, some, take, where
 from thetahat.engines.table import Indices
 from thetahat.solve.step import MOST_UNROLLED, has_converged, has_moved, planner
 from thetahat.solve.trust import trust_step
@@ -90,6 +90,9 @@ def climb(
             usable, planned = impossible, [0.0] * (5 + size)
         if usable is not True and not every(usable):
             planned = _replan(usable, planned, radius, point, low, high, metric, jet)
+            # The first step that needs the trust region sets a radius, which can then grow.
+            needed = negate(usable) & ((size <= MOST_UNROLLED) | (planned[1] == 0))
+            radius = where((radius == np.inf) & needed, larger(planned[3], 1.0), radius)
         decrement, firmness, predicted, length, drift, *trial = planned
 
         converged = (firmness > 0) & has_converged(decrement, drift, rows, grain)

@@ -26,20 +26,21 @@ def _eigen_step(pull: Floats, curvature: Floats, radius: Floats) -> tuple[Floats
     # With no history, trust as far as the slopes alone would go, and at least one standard error.
     # A problem too large to unroll has not tried its Newton step yet, and so may go that far.
     reach = along / np.where(firm[:, None] & (pull.shape[1] > MOST_UNROLLED), values, 1.0)
-    radius = np.where(radius < np.inf, radius, np.where(firm, np.maximum(np.sqrt((reach * reach).sum(1)), 1.0), 1.0))
+    radius = np.where(radius < np.inf, radius, np.maximum(np.sqrt((reach * reach).sum(1)), 1.0))
     # At a saddle the slope has no part along the rising direction, so give it a trace of one.
     trace = np.maximum(-least - 1e-9, 0.0) * radius * 1e-6
     along[:, 0] = np.copysign(np.maximum(np.abs(along[:, 0]), trace), along[:, 0])
-    values = values - np.where(firm, 0.0, least - 1e-12)[:, None].clip(max=0)
+    values = values - np.minimum(np.where(firm, 0.0, least - 1e-12), 0.0)[:, None]
     damping = np.maximum((np.abs(along) / radius[:, None] - values).max(1), 0.0)
     for _ in range(20):
         inverse = 1 / (values + damping[:, None])
         step = along * inverse
         square = step * step
-        excess = np.sqrt(square.sum(1)) / radius - 1
-        if not (excess > 0.05).any():
+        total = square.sum(1)
+        excess = np.sqrt(total) / radius - 1
+        if not (too_long := excess > 0.05).any():
             break
-        damping += np.where(excess > 0.05, excess * square.sum(1) / (square * inverse).sum(1), 0.0)
+        damping += np.where(too_long, excess * total / np.vecdot(square, inverse), 0.0)
     return (vectors @ step[:, :, None])[:, :, 0], decrement, np.where(firm, least, 0.0)
 
 
@@ -79,7 +80,7 @@ def trust_step(radius: Any, point: Floats, low: Floats, high: Floats, metric: Fl
         held |= blocked
     slope = (pull * step).sum(1)
     bend = (step[:, None, :] @ curvature @ step[:, :, None])[:, 0, 0]
-    inputs = np.vstack([radius, slope, bend, point, low, high, metric, step.T / metric])
+    inputs = np.concatenate([(radius, slope, bend), point, low, high, metric, step.T / metric])
     if inputs.shape[1] == 1:
-        return np.vstack([*judged, np.array(mover(size).single(*inputs[:, 0].tolist())[2:])[:, None]])
+        return np.array([*(figure[0] for figure in judged), *mover(size).single(*inputs[:, 0].tolist())[2:]])[:, None]
     return np.vstack([*judged, *mover(size).batch(*inputs)[2:]])
