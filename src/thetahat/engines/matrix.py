@@ -16,6 +16,9 @@ Outcome = TypeVar("Outcome")
 _TILE = 256
 # Past this many columns the threads are left to BLAS, and the blocks take turns.
 _NARROW = 48
+# A matrix with more entries than this is used where it lies, unless the terms that cancel in its product
+# are over `_MOST_CANCELLED` times their sum. Squared, that leaves ten digits in a Hessian.
+_MOST_COPIED, _MOST_CANCELLED = 1_000_000, 1e3
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -49,9 +52,11 @@ class DenseBlock:
     def gram(self, weights: Floats, other: Any) -> Floats:
         """`Z' diag(weights) Y`, for the block `Y` of the same rows."""
         tiles = self._tiles
-        if type(other) is SparseBlock:
+        if type(other) is not DenseBlock:
             flipped: Floats = other.gram(weights, self).T
             return flipped
+        if len(tiles) != len(other._tiles):
+            return np.asarray((self.plain().T * weights) @ other.plain())
         if len(tiles) == 1:
             single: Floats = (tiles[0] * weights).dot(other._tiles[0].T)
             return single
@@ -64,6 +69,32 @@ class DenseBlock:
     def plain(self) -> Any:
         """The rows as an ordinary matrix."""
         return self._tiles.mT.reshape(len(self._tiles) * self._tiles.shape[2], self._tiles.shape[1])
+
+    dense = plain
+
+
+class ProductBlock:
+    """Rows times a small matrix, which is applied to the results, so that the rows need no copy."""
+
+    def __init__(self, rows: DenseBlock, transform: Floats) -> None:
+        self._rows, self._transform = rows, transform
+
+    def times(self, vector: Floats) -> Floats:
+        return self._rows.times(self._transform @ vector)
+
+    def against(self, vectors: Floats) -> Floats:
+        return self._transform.T @ self._rows.against(vectors)
+
+    def squared(self) -> Floats:
+        return self._transform.T @ self._rows.squared() @ self._transform
+
+    def gram(self, weights: Floats, other: Any) -> Floats:
+        if type(other) is ProductBlock:
+            return self._transform.T @ self._rows.gram(weights, other._rows) @ other._transform
+        return self._transform.T @ self._rows.gram(weights, other)
+
+    def plain(self) -> Any:
+        return self._rows.plain() @ self._transform
 
     dense = plain
 
@@ -117,8 +148,16 @@ def over_blocks(work: Callable[[int], Outcome], blocks: Sequence[slice], width: 
     return outcomes
 
 
+def _can_stay(matrix: Floats, transform: Floats) -> bool:
+    if matrix.size <= _MOST_COPIED or matrix.dtype != np.float64 or not matrix.flags.forc:
+        return False
+    sizes = np.abs(matrix[:: len(matrix) // _TILE + 1]).max(0)
+    is_moderate = np.abs(np.frexp(np.abs(transform).max(1, initial=0))[1]).max() < 300
+    return bool(is_moderate and (sizes @ np.abs(transform)).max(initial=0) < _MOST_CANCELLED)
+
+
 class BlockMatrix:
-    """The product of a tall matrix and a small one: the only copy of the former that is made."""
+    """The product of a tall matrix and a small one, with entries of about unit size. At most one copy is made."""
 
     def __init__(self, matrix: Any, transform: Floats) -> None:
         self.rows, self.width = matrix.shape[0], transform.shape[1]
@@ -128,16 +167,21 @@ class BlockMatrix:
             sparse = scipy.sparse.csr_array(transform)
             self.blocks = [SparseBlock(matrix[span] @ sparse) for span in self.spans]
             return
+
+        def tiled(span: slice) -> Floats:
+            count = span.stop - span.start
+            tile = count if count % _TILE or self.width > _NARROW else _TILE
+            return np.asarray(matrix[span].reshape(count // tile, tile, len(transform)).mT)
+
+        if _can_stay(matrix, transform):
+            self.blocks = [ProductBlock(DenseBlock(tiled(span)), transform) for span in self.spans]
+            return
         store, turned = np.empty(self.rows * self.width), np.ascontiguousarray(transform.T)
 
         def fill(index: int) -> DenseBlock:
             span = self.spans[index]
-            count = span.stop - span.start
-            tile = count if count % _TILE or self.width > _NARROW else _TILE
-            tiles = store[span.start * self.width : span.stop * self.width]
-            tiles = tiles.reshape(count // tile, self.width, tile)
-            np.matmul(turned, matrix[span].reshape(count // tile, tile, len(transform)).mT, out=tiles)
-            return DenseBlock(tiles)
+            given, place = tiled(span), store[span.start * self.width : span.stop * self.width]
+            return DenseBlock(np.matmul(turned, given, out=place.reshape(len(given), self.width, given.shape[2])))
 
         self.blocks = list(over_blocks(fill, self.spans, self.width))
 

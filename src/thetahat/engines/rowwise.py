@@ -1,5 +1,6 @@
 """Row work whose results are wanted row by row, and not as sums."""
 
+import ctypes
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -39,11 +40,13 @@ def _loop_source(kernel: Kernel) -> tuple[str, dict[str, int]]:
     texts = writer.write([output for (output,) in kernel.products])
     # With a constant stride LLVM can see that the outputs do not overlap, and so vectorises.
     writer.lines += [f"out[{k * BLOCK} + i] = {text}" for k, text in enumerate(texts)]
-    source = (
-        f"def generated(first, last, width, starts, stops, scalars, out{''.join(f', column{i}' for i in columns)}):\n"
-        f"{before}    for i in range(first, last):\n{writer.take(2)}"
-    )
+    source = f"{fused.loop_header(len(columns))}{before}    for i in range(first, last):\n{writer.take(2)}"
     return source, writer.library
+
+
+def _address(array: Floats) -> Any:
+    """Where an array's entries are. Asking its buffer is quicker, but that has to be writeable."""
+    return ctypes.byref(ctypes.c_char.from_buffer(array)) if array.flags.writeable and array.size else array.ctypes.data
 
 
 class _RowRunners(Runners):
@@ -71,10 +74,10 @@ class _RowRunners(Runners):
 
         def run(rows: int, columns: Sequence[Floats], shared: Sequence[float]) -> Floats:
             columns = [np.ascontiguousarray(column, float) for column in columns]
-            if rows > BLOCK or any(len(column) != rows for column in columns):
+            if rows > BLOCK or set(map(len, columns)) - {rows}:
                 raise TypeError("the columns must be one block, of one length")
-            out, scalars = np.empty((outputs, BLOCK)), np.array(shared, float)
-            loop(0, rows, 0, None, None, *(array.ctypes.data for array in (scalars, out, *columns)))
+            out = np.empty((outputs, BLOCK))
+            loop(0, rows, 0, None, None, (ctypes.c_double * len(shared))(*shared), *map(_address, (out, *columns)))
             return out[:, :rows]
 
         return run

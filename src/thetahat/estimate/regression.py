@@ -1,10 +1,12 @@
 """The estimate of a regression."""
 
+import math
+
 import numpy as np
 
 from thetahat.data.faults import refuse_any
 from thetahat.errors import NoMaximumError
-from thetahat.estimate.ascend import ascend
+from thetahat.estimate.ascend import ascend, is_firm
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.regression_limits import fit_limit
 from thetahat.estimate.regression_softened import at_a_vertex
@@ -18,7 +20,10 @@ from thetahat.likelihood.regression.objective import POSITION
 from thetahat.likelihood.regression.surface import Regression
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.support import support_faults
-from thetahat.solve.newton import Stop
+from thetahat.likelihood.surface import Point
+from thetahat.solve.newton import Ascent, Stop
+from thetahat.solve.sprint import sprint
+from thetahat.solve.step import MOST_UNROLLED
 
 _MOST_NAMED = 6
 
@@ -39,8 +44,23 @@ def _first_climb(surface: Regression) -> tuple[Finding, bool]:
             finding = ascend(surface, rough.ascent.point)
             if finding.ascent.stop != Stop.IMPOSSIBLE:
                 return finding, sure and finding.is_attained
-    finding = ascend(surface, surface.start())
+    start = surface.start()
+    finding = _sprinted(surface, start) or ascend(surface, start)
     return finding, finding.is_attained and not surface.may_have_other_peaks(finding.ascent.point)
+
+
+def _sprinted(surface: Regression, start: Point) -> Finding | None:
+    """The peak of a small problem with no edges, if plain Newton steps reach it."""
+    box = [*surface.low, *surface.high]
+    is_small = 0 < len(start) <= MOST_UNROLLED and len(surface.loglik.spans) == 1 and surface.task.whole is None
+    is_smooth = surface.kinked is None and not (surface.spikes or any(c.domain.whole for c in surface.coordinates))
+    if not (is_small and is_smooth and all(map(math.isinf, box))):
+        return None
+    if (reached := sprint(lambda *point: surface.objective(point), (), start, box, surface.rows)) is None:
+        return None
+    value, moved, firmness, point, jet = reached
+    ascent = Ascent(point, value, jet, Stop.CONVERGED, firmness, moved)
+    return Finding(Kind.PEAK, ascent) if is_firm(surface, ascent) else None
 
 
 def _estimate(surface: Regression) -> Result:
@@ -65,11 +85,10 @@ def _estimate(surface: Regression) -> Result:
 
 
 def _refuse_exact_fit(surface: Regression) -> None:
-    if surface.penalty is None and surface.starts.fits_exactly:
-        spreads = [name for name in surface.task.family.names if name != surface.task.family.leading]
+    if surface.penalty is None and (names := surface.starts.collapsing()):
         raise NoMaximumError(
             f"Cannot fit {surface.name}: no maximum exists. The terms fit every row exactly, so the likelihood keeps "
-            f"rising as the spread shrinks to 0. Remove a term, add rows, or give {listed(spreads)} in fixed=."
+            f"rising as the spread shrinks to 0. Remove a term, add rows, or give {listed(names)} in fixed=."
         )
 
 

@@ -1,12 +1,13 @@
 """Better columns for a design: centred, scaled and, where they are nearly dependent, made orthogonal."""
 
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from thetahat.engines.matrix import BlockMatrix, is_sparse, spans
+from thetahat.engines.matrix import BlockMatrix, DenseBlock, is_sparse, spans
 from thetahat.engines.table import Floats
 
 # Any basis gives the same fit, so a tall design is judged by about this many of its rows.
@@ -65,7 +66,7 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
     sizes = _power_of_two(np.maximum(-least, greatest))
     columns, constants = [j for j in range(width) if j not in fixed], least.tolist()
     intercept = next((j for j in columns if 0 != constants[j] == greatest[j]), None)
-    filled = np.bincount(matrix.indices, minlength=width) > rows / 2 if sparse else np.ones(width, bool)
+    filled: Any = np.bincount(matrix.indices, minlength=width) > rows / 2 if sparse else np.ones(width, bool)
     transform = np.zeros((width, width))
     if intercept is not None and intercept not in bounded:
         transform[intercept] = totals * filled / sizes * (-1 / (rows * constants[intercept]))
@@ -73,13 +74,18 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
     transform = transform[:, columns] if fixed else transform
 
     def blocks() -> Any:
-        return (block for span in spans(rows) for block in BlockMatrix(matrix[span], transform).blocks)
+        if sparse:
+            return BlockMatrix(matrix, transform).blocks
+        return (DenseBlock((transform.T @ matrix[span].T)[None]) for span in spans(rows))
 
     gram: Any = sum(block.squared() for block in blocks())
     spread = np.sqrt(gram.diagonal())
     if min(spread.tolist(), default=1) > 1e-12 * rows**0.5:
-        weakest = np.linalg.eigvalsh(gram / spread / spread[:, None])[0] if columns else 1.0
-        if weakest > (_WEAK_IF_SPARSE if sparse else _WEAK):
+        lowered = gram.copy()
+        lowered.flat[:: len(gram) + 1] *= 1 - (_WEAK_IF_SPARSE if sparse else _WEAK)
+        # This has a Cholesky factor just when no eigenvalue of the correlations is below that limit.
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(lowered)
             return Basis(transform / _power_of_two(spread / (2 * rows) ** 0.5), columns, sizes, intercept)
     basis = Basis(transform, columns, sizes, intercept)
     return _orthogonal(basis, _square_root(gram, blocks) / np.sqrt(rows), filled, bounded, keep_dependent)

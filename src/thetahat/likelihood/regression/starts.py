@@ -211,15 +211,13 @@ class Starts:
         laws = [typical, *(typical | {name: end(params[name])} for name in shapes for end in (np.min, np.max))]
         return next(filter(None, (self._family.degenerate(summary, law) for law in laws)), None)
 
-    @property
-    def fits_exactly(self) -> bool:
-        """Whether the leading predictor can pass through every row, while the law is free to narrow."""
+    def collapsing(self) -> list[str]:
+        """If the leading predictor can pass through every row, the parameters that are free to narrow the law."""
         task, response = self._surface.task, self._response
         if response is None or not task.sample.is_complete or task.bounds or any(":" in name for name in task.fixed):
-            return False
+            return []
         others = [p for p in self._family.parameters if p.name not in (self._family.leading, *self._summary.known)]
-        if not any(p.units is Units.SCALE or not self._shifts for p in others):
-            return False
-        misses = response - self._after_least_squares[1]
-        misses = misses - self._surface.linears[0].matrix.times(nearest(self._surface.linears[0].matrix, misses, None))
-        return bool(np.abs(misses).max() <= 1e-13 * max(np.abs(response).max(), 1.0))
+        matrix, misses = self._surface.linears[0].matrix, response - self._after_least_squares[1]
+        misses = misses - matrix.times(nearest(matrix, misses, None))
+        is_exact = np.abs(misses).max() <= 1e-13 * max(np.abs(response).max(), 1.0)
+        return [p.name for p in others if is_exact and (p.units is Units.SCALE or not self._shifts)]

@@ -194,20 +194,20 @@ class Regression(Surface):
     def report(self, point: Point, inverse_curvature: Any, held: Point, at_start: Lane) -> tuple[Params, Params, Any]:
         size, jacobian = len(point), self.jacobian(point)
         params = self._named(list(point), self.shared_at(point)[0])
-        blank = np.zeros(len(self.free), bool)
+        blank: list[int] = []
         for i in (i for i in range(size) if held[i]):
-            blank |= jacobian[:, i] != 0
+            blank += np.flatnonzero(jacobian[:, i]).tolist()
             jacobian[:, i] = 0.0
             if not self.low[i] < point[i] < self.high[i] and self.coordinates[i].name in params:
                 params[self.coordinates[i].name] = self.edge(i, int(point[i] > self.low[i])).value
         for each in self.coefficients:
-            for j in each.undetermined:
-                blank[self.free.index(each.names[j])] = True
+            blank += [self.free.index(each.names[j]) for j in each.undetermined]
         # The units go outside the square root, so that huge ones cannot overflow a standard error.
         units = np.abs(jacobian).max(1, initial=1e-300)
         jacobian /= units[:, None]
-        units[blank] = np.nan
-        cov = jacobian @ np.reshape(inverse_curvature, (size, size)) @ jacobian.T
+        if blank:
+            units[blank] = np.nan
+        cov = jacobian.dot(np.array(inverse_curvature).reshape(size, size)).dot(jacobian.T)
         errors = (units * np.sqrt(cov.diagonal())).tolist()
         return params, dict(zip(self.free, errors, strict=True)), ((cov + cov.T) / 2 * units * units[:, None]).ravel()
 
