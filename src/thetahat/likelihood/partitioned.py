@@ -13,6 +13,7 @@ import numpy as np
 
 from thetahat.calculus.lanes import Lane
 from thetahat.data.partitions.excerpt import Excerpt
+from thetahat.data.partitions.survey import zoomed
 from thetahat.data.sample import Sample
 from thetahat.engines.cluster import Shipped
 from thetahat.engines.table import Floats, Indices
@@ -25,8 +26,6 @@ from thetahat.likelihood.units import Standard
 
 _MOST_REMEMBERED = 64
 _MOST_GUIDES = 3
-# A guide that has moved the point by less than this, in one row's standard errors, leaves nothing for another.
-_CLOSE = 0.03
 
 
 class Passes:
@@ -82,9 +81,6 @@ def guided(whole: Surface, excerpt: Surface, point: Point) -> Generator[Surface,
         guide = copy.copy(excerpt)
         guide.objective = partial(corrected, origin, gap)
         point = yield guide
-        step = point - origin
-        if abs(step @ jet[1 + size :].reshape(size, size) @ step) < _CLOSE**2 * excerpt.rows:
-            return
 
 
 @dataclass(frozen=True)
@@ -118,7 +114,7 @@ class PartitionedModel(Model):
     def __init__(self, task: Task, standard: Standard | None = None, *, plain: bool = False) -> None:
         excerpt = task.sample
         assert isinstance(excerpt, Excerpt)
-        self._whole = excerpt.whole
+        self._excerpt, self._whole = excerpt, excerpt.whole
         # The weights are scaled back to the excerpt's own size, since that is how much it can tell.
         weights = excerpt.weights * (len(excerpt) / self._whole.count)
         sample = Sample(excerpt.lower, excerpt.upper, weights, excerpt.window, excerpt.known)
@@ -143,10 +139,29 @@ class PartitionedModel(Model):
     def coarser(self) -> Model:
         return self._on_excerpt
 
-    def guides(self, point: Point) -> Generator[Surface, Point, None] | None:
-        return guided(self, self._on_excerpt, point) if self.kinked is None and point else None
+    def guides(self, point: Point) -> Generator[Surface, Point, None]:
+        return guided(self, self._on_excerpt, point) if self.kinked is None else self._zooms(point)
+
+    def _zooms(self, point: Point) -> Generator[Surface, Point, None]:
+        """Where each value is a corner, excerpts that hold all the values near the peak."""
+        assert self.kinked is not None
+        self._require_one_peak()
+        name, excerpt = self.coordinates[self.kinked].name, self._excerpt
+        for _ in range(_MOST_GUIDES):
+            sample, (low, high) = zoomed(excerpt, self.working_params(point)[name])
+            known = {name: sample.known[source] for name, source in excerpt.source_names().items()}
+            excerpt.near_corner = replace(sample, known=known)
+            point = yield self._model_of(excerpt.near_corner)
+            if low <= self.working_params(point)[name] <= high:
+                return
+
+    def _model_of(self, sample: Sample) -> Model:
+        return Model(replace(self.task, sample=sample), self.standard, plain=self._plain)
+
+    def _require_one_peak(self) -> None:
+        if self.chart.solved.may_doubt:
+            raise DataError(f"Cannot fit {self.name}: any value may be a peak, so it needs the rows in memory.")
 
     def knots(self) -> Floats:
-        raise DataError(
-            f"Cannot fit {self.name}: its likelihood has a corner at every value, so it needs them in memory."
-        )
+        self._require_one_peak()
+        return self._model_of(self._excerpt.near_corner or self._on_excerpt.sample).knots()

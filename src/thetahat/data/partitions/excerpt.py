@@ -26,6 +26,8 @@ class Excerpt(Sample):
     whole: Rows
     known_in_source: dict[str, Floats]
     """The columns of `known` by their names in the partitions. A limit law knows them by other names."""
+    near_corner: Sample | None = None
+    """Once a peak on a corner has been found, an excerpt with every row near it, for profiles to use too."""
 
     @classmethod
     def of(cls, sample: Sample, whole: Rows) -> Excerpt:

@@ -29,7 +29,7 @@ _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TO_PARQUET = "Convert it to Parquet, or read it into memory."
 
 Read = Callable[[Table], list[Any]]
-"""From a table to the columns that are wanted of it."""
+"""From a table to the columns that are wanted of it. The table is spent afterwards."""
 
 
 @dataclass(frozen=True)
@@ -163,14 +163,14 @@ class Lines(Piece):
     def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
         head, is_last = self._bytes(range(self.head)), self.span.stop == self.file.size
         top = self._table(head)
-        expected, above = read(top), _length(top)
+        above, expected = _length(top), read(top)
         # A row of the head also ends the piece, so that its own last rows are not taken for the end of the file.
         closing = b"" if is_last else head[head.rindex(b"\n", 0, -1) + 1 :]
         try:
             table = self._table(head + self._bytes(self.span) + closing)
             if is_last:
                 table.refuse_summary_row()
-            columns = read(table)
+            rows, columns = _length(table), read(table)
         except DataError as error:
             raise DataError(self._reworded(str(error), top.first_row + above)) from None
         if not all(_agree(column[:above], alone) for column, alone in zip(columns, expected, strict=True)):
@@ -178,7 +178,7 @@ class Lines(Piece):
                 f"{self.file.name} spells its numbers in one way at the top and in another below row "
                 f"{self.first_row()}. Pass --decimal point or --decimal comma."
             )
-        own = slice(above * (self.span.start > self.head), _length(table) - bool(closing))
+        own = slice(above * (self.span.start > self.head), rows - bool(closing))
         yield [column[own] for column in columns], 1.0
 
     def _lines_skipped(self) -> int:

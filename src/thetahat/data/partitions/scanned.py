@@ -102,7 +102,10 @@ def _on_piece(work: Work[Outcome], scans: list[Scan], whole: float, spooled: boo
 
 def _batches(scans: list[Scan], piece: Piece, spooled: bool) -> Iterator[tuple[list[Any], float]]:
     def read(table: Table) -> list[Any]:
-        return [_cells(scan, table.column(str(scan.column)), piece.is_text) for scan in scans]
+        columns = [_cells(scan, table.column(str(scan.column)), piece.is_text) for scan in scans]
+        # A table and its columns refer to each other, so its memory would otherwise wait for the collector.
+        table.columns.clear()
+        return columns
 
     piece.file.refuse_if_changed()
     with _advice_for(scans[0]):

@@ -11,14 +11,13 @@ from thetahat.data.gather import checked
 from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.data.partitions.rows import Rows, joined
 from thetahat.data.partitions.source import Source
+from thetahat.data.partitions.thinning import differ_only_in_value, tally, thinned_to
 from thetahat.data.sample import Sample
-from thetahat.engines.table import Indices
 from thetahat.errors import DataError
 
 # After one correction by a pass, the peak of m rows is within about m ** -1.5 of the true one.
 # At this size that is close enough for the next pass to be the last.
 EXCERPT_ROWS = 1 << 18
-_LEAST_PICKED = 8
 _PROBED, _MOST_TALLIED = 2048, 1 << 14
 
 
@@ -29,6 +28,7 @@ class Digest:
     count: int
     total_weight: float
     picked: Sample
+    is_whole: bool
     tally: Sample | None
 
 
@@ -39,24 +39,26 @@ def surveyed(
 
     `check` refuses rows for reasons other than those that hold for every family.
     """
-    picked, tallies, count, total_weight, can_tally = [], [], 0, 0.0, True
+    picked, tallies, count, total_weight = [], [], 0, 0.0
+    is_everything = can_tally = True
     for digest in filter(None, source.map(partial(_digest, sample_of, check))):
         picked.append(digest.picked)
+        is_everything &= digest.is_whole
         count, total_weight = count + digest.count, total_weight + digest.total_weight
         if can_tally := can_tally and digest.tally is not None:
             tallies.append(digest.tally)
             if sum(map(len, tallies)) > 2 * EXCERPT_ROWS:
-                tallies = [_tally(joined(tallies))]
+                tallies = [tally(joined(tallies))]
                 can_tally = len(tallies[0]) <= EXCERPT_ROWS
     if not count:
         raise DataError("The data are empty, or each of their rows is missing or has weight 0.")
     rows, sample = Rows(source, sample_of, count, total_weight), joined(picked)
-    if len(sample) == count:
+    if is_everything:
         return sample
     if count <= EXCERPT_ROWS:
         return joined(list(rows.map(replace)))
     if can_tally:
-        return _tally(joined(tallies))
+        return tally(joined(tallies))
     return Excerpt.of(sample, rows)
 
 
@@ -69,68 +71,35 @@ def _digest(
     sample = checked(sample)
     if check:
         check(sample)
-    tally = _tally(sample) if _repeats(sample) else None
+    few = tally(sample) if _repeats(sample) else None
     picked = thinned_to(sample, int(share * EXCERPT_ROWS))
-    return Digest(len(sample), sample.total_weight, picked, tally if tally and len(tally) <= _MOST_TALLIED else None)
+    few = few if few and len(few) <= _MOST_TALLIED else None
+    return Digest(len(sample), sample.total_weight, picked, picked is sample, few)
 
 
 def _repeats(sample: Sample) -> bool:
     """Whether the rows differ only in their values, and these seem to be few: counts, or rounded measurements."""
-    if not sample.is_exact or sample.known or any(map(np.ndim, sample.window)):
+    if not differ_only_in_value(sample):
         return False
     probed = sample.lower[:: len(sample) // _PROBED + 1]
     return len(sample) < _PROBED or len(np.unique(probed)) < 0.9 * len(probed)
 
 
-def _tally(sample: Sample) -> Sample:
-    if sample.weights is None:
-        values, counts = np.unique(sample.lower, return_counts=True)
-    else:
-        values, places = np.unique(sample.lower, return_inverse=True)
-        counts = np.bincount(places, sample.weights)
-    return Sample(values, values, counts.astype(float), sample.window)
+def zoomed(excerpt: Excerpt, centre: float) -> tuple[Sample, tuple[float, float]]:
+    """Another excerpt, in which every row near a value is itself, and the range within which that is so."""
+    values = np.where(np.isfinite(excerpt.lower), excerpt.lower, excerpt.upper)
+    order = values.argsort()
+    values, below = values[order], np.cumsum(np.asarray(excerpt.weights)[order])
+    reach = excerpt.whole.total_weight * EXCERPT_ROWS / excerpt.whole.count / 2
+    ends = below.searchsorted(below[min(values.searchsorted(centre), len(values) - 1)] + np.array([-reach, reach]))
+    low, high = values[ends.clip(0, len(values) - 1)].tolist()
+    work = partial(_around, min(low, centre), max(high, centre), EXCERPT_ROWS / excerpt.whole.count)
+    return joined([part for parts in excerpt.whole.map(work) for part in parts]), (low, high)
 
 
-def thinned_to(sample: Sample, size: int) -> Sample:
-    """About `size` rows, weighted so that each kind of censoring keeps its total however rare it is."""
-    if len(sample) <= max(size, _LEAST_PICKED):
-        return sample
-    kinds: list[Indices | None] = [None]
-    if not sample.is_exact:
-        code = (sample.lower < sample.upper).view(np.int8) + (sample.lower == -np.inf) + 2 * (sample.upper == np.inf)
-        kinds = [rows for kind in range(5) if len(rows := np.flatnonzero(code == kind))]
-    extremes = _extremes(sample)
-    chosen, factors = [extremes], [np.ones(len(extremes))]
-    for rows in kinds:
-        places = spread_evenly(len(sample if rows is None else rows), size // len(kinds))
-        some = np.setdiff1d(places if rows is None else rows[places], extremes, assume_unique=True)
-        if len(some):
-            own = extremes if rows is None else extremes[code[extremes] == code[rows[0]]]
-            left = (sample.total_weight if rows is None else _weight_of(sample, rows)) - _weight_of(sample, own)
-            chosen.append(some)
-            factors.append(np.full(len(some), max(left / _weight_of(sample, some), 1.0)))
-    picked, factor = sample.take(np.concatenate(chosen)), np.concatenate(factors)
-    return replace(picked, weights=factor if picked.weights is None else factor * picked.weights)
-
-
-def spread_evenly(count: int, size: int) -> Indices:
-    """About `size` of `count` places: one at random in each of as many equal stretches."""
-    size = max(size, _LEAST_PICKED)
-    if count <= size:
-        return np.arange(count)
-    cuts = np.arange(size + 1) * count // size
-    return cuts[:-1] + (np.random.default_rng(count).random(size) * np.diff(cuts)).astype(np.int64)
-
-
-def _weight_of(sample: Sample, rows: Indices) -> float:
-    return float(len(rows) if sample.weights is None else sample.weights[rows].sum())
-
-
-def _extremes(sample: Sample) -> Indices:
-    """The rows that decide which families and parameters are possible at all."""
-    rows = [sample.upper.argmin(), sample.lower.argmax()]
-    if np.ndim(sample.window[0]):
-        rows.append(sample.window[0].argmin())
-    if (sample.lower[:_PROBED] == np.floor(sample.lower[:_PROBED])).all():
-        rows.append((sample.lower != np.floor(sample.lower)).argmax())
-    return np.unique(rows)
+def _around(low: float, high: float, share: float, sample: Sample) -> list[Sample]:
+    below, above = sample.upper < low, sample.lower > high
+    across = (sample.lower < low) & (sample.upper > high)
+    near = sample.select(~(below | above | across))
+    far = (sample.select(rows) for rows in (below, above, across) if rows.any())
+    return [tally(near) if differ_only_in_value(near) else near, *(thinned_to(s, int(share * len(s))) for s in far)]

@@ -23,7 +23,8 @@ from thetahat.data.partitions.excerpt import refuse_without_rows
 from thetahat.data.partitions.lazy import filled, is_dask
 from thetahat.data.partitions.scan import Scan
 from thetahat.data.partitions.source import Source, refuse_rows_in_memory, source_of
-from thetahat.data.partitions.survey import EXCERPT_ROWS, spread_evenly
+from thetahat.data.partitions.survey import EXCERPT_ROWS
+from thetahat.data.partitions.thinning import spread_evenly
 from thetahat.engines.cluster import Shipped
 from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError, unknown_name
