@@ -1,5 +1,7 @@
 """The `thetahat` command: read a table, call the public interface, print."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -23,13 +25,20 @@ app = App(
 app.command("thetahat.cli.fit:fit")
 app.command("thetahat.cli.compare:compare")
 app.command("thetahat.cli.regress:regress")
+app.command("thetahat.cli.study:study")
+app.command("thetahat.cli.derive:derive")
 app.command("thetahat.cli.families:families")
 app.register_install_completion_command()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on `arguments`, or on those of the process, and return its exit status."""
-    ARGUMENTS.set(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Searching the imported modules for garbage, on the way in and out, takes a tenth of a small fit's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+    ARGUMENTS.set(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

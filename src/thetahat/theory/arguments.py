@@ -61,7 +61,7 @@ def as_targets(of: Any, names: Iterable[str]) -> dict[str, Target]:
 
 
 def scalar_family(family: Any, call: str) -> Family:
-    found = as_family(family)
+    found = as_family(family).current()
     if found.multivariate:
         raise DataError(f"{call} is for families whose rows are single numbers, which {found.name} is not.")
     return found
@@ -76,8 +76,8 @@ def numbers_for(family: Family, given: Any, option: str) -> dict[str, float]:
 
 
 def free_names(family: Family, known: Iterable[str]) -> tuple[str, ...]:
-    """The parameters to estimate. A constant such as `trials` is one only if nothing else is."""
-    known = tuple(known)
+    """The parameters to estimate, as in a fit. A constant such as `trials` is one only if nothing else is."""
+    known = (*known, *family.assumed)
     for name in known:
         if name not in family.names:
             raise unknown_name(f"parameter of {family.name}:", name, family.names)
@@ -98,6 +98,7 @@ def law_at(family: Family, params: Any, fixed: Any, option: str) -> tuple[dict[s
         for name, value in numbers_for(family, fixed, "fixed").items():
             if values.setdefault(name, value) != value:
                 raise DataError(f"{name} is {values[name]:g} in {option}= but {value:g} in fixed=.")
+    values = {**family.assumed, **values}
     if missing := [name for name in family.names if name not in values]:
         raise DataError(f"{option}= gives no value for {', '.join(missing)} of {family.name}.")
     family.check_fixed(values)

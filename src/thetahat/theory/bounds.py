@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from thetahat.data.columns import as_numbers
 from thetahat.engines.table import Floats
-from thetahat.errors import ConvergenceError, DataError, unknown_name
-from thetahat.estimate.result import Result, Status
+from thetahat.errors import DataError, unknown_name
 from thetahat.families.family import Family, Params
-from thetahat.inference import planned
-from thetahat.inference.delta import standard_error
-from thetahat.likelihood.scheme import Scheme, planned_scheme
-from thetahat.likelihood.windows import Window
-from thetahat.theory.arguments import as_target, law_at, names_in, numbers_for, scalar_family
-from thetahat.theory.regularity import obstacle
+from thetahat.families.registry import as_family
+from thetahat.theory.arguments import as_target, law_at, numbers_for
+from thetahat.theory.experiment import Experiment
+from thetahat.theory.fisher import Fisher, independent_rows
+from thetahat.theory.observation import Limits, Observation
+from thetahat.theory.slopes import slopes
 
-Pair = tuple[float | None, float | None] | None
+if TYPE_CHECKING:
+    from thetahat.theory.vectors import VectorLaw
 
 
 def _positive(value: Any, name: str) -> float:
@@ -28,110 +28,78 @@ def _positive(value: Any, name: str) -> float:
     return float(number)
 
 
-def _limits(pair: Any, option: str) -> tuple[float, float]:
-    if pair is None:
-        return -math.inf, math.inf
-    if not isinstance(pair, tuple | list) or len(pair) != 2 or any(map(np.ndim, pair)):
-        raise DataError(f"{option}= takes a pair (lower, upper), each a number or None.")
-    low, high = (
-        default if end is None else float(as_numbers(end, f"{option}="))
-        for end, default in zip(pair, (-math.inf, math.inf), strict=True)
-    )
-    if not (low < high or (low == high and option == "censoring")):
-        raise DataError(f"{option}= must have its lower limit below its upper, but has {low:g} and {high:g}.")
-    return low, high
+def _vector_law(family: Family, params: Any, fixed: Any, option: str, observation: Observation) -> "VectorLaw":
+    from thetahat.theory.vectors import VectorLaw
+
+    if not observation.is_complete:
+        raise DataError(f"{family.name} takes complete rows: censoring, truncation and bins are for single numbers.")
+    return VectorLaw(family, params, fixed, option)
 
 
-@np.errstate(all="ignore")
-def _scheme(family: Family, params: Params, censoring: Pair, truncation: Pair) -> tuple[Scheme, Any]:
-    """One row's scheme, and the range in which its value is seen exactly."""
-    cutoffs, (low, high) = _limits(censoring, "censoring"), _limits(truncation, "truncation")
-    lanes = {name: np.float64(value) for name, value in params.items()}
-    if truncation is not None and not Window(family, lanes, low, high).log_mass > -np.inf:
-        raise DataError(f"At these parameters {family.name} has no values between {low:g} and {high:g}.")
-    window = (low if low > -math.inf else None, high if high < math.inf else None)
-    return planned_scheme(family, 1, cutoffs, window), (max(cutoffs[0], low), min(cutoffs[1], high))
+def _fisher(family: Any, params: Any, fixed: Any, observation: Observation) -> Fisher:
+    family = as_family(family).current()
+    if family.multivariate:
+        return _vector_law(family, params, fixed, "params", observation).fisher()
+    return Experiment(family, *law_at(family, params, fixed, "params"), observation).fisher()
 
 
-def row_information(
-    family: Family, params: Params, free: tuple[str, ...], censoring: Pair = None, truncation: Pair = None
-) -> Floats:
-    scheme, seen = _scheme(family, params, censoring, truncation)
-    reason = obstacle(family, params, free, seen)
-    if reason is None:
-        try:
-            matrix = planned.information(family, params, free, scheme)
-            return (matrix + matrix.T) / 2
-        except ConvergenceError:
-            reason = f"the score of {family.name} has no finite variance that quadrature can find here"
-    raise DataError(f"The Fisher information and the Cramér-Rao bound do not apply: {reason}.")
-
-
-def inverted(matrix: Floats, free: tuple[str, ...]) -> Floats:
-    sizes = np.sqrt(np.diag(matrix))
-    sizes = np.where(sizes > 0, sizes, 1.0)
-    values, vectors = np.linalg.eigh(matrix / sizes / sizes[:, None])
-    # Quadrature is good to about this much, so anything less may be 0.
-    if values[0] < 1e-11:
-        tied = [name for name, share in zip(free, vectors[:, 0], strict=True) if abs(share) > 1e-4]
-        raise DataError(
-            f"There is no finite bound: the information is singular, since some change in {', '.join(tied)} "
-            "leaves the law the same to first order. Hold one of them with fixed=."
-        )
-    return np.asarray((vectors / values) @ vectors.T / sizes / sizes[:, None])
-
-
-def bound_for(of: Any, params: Params, free: tuple[str, ...], cov: Floats) -> Any:
-    """The whole bound, or that of a parameter's name, a function, or a dict of them."""
-    if of is None:
-        return cov
+def variance_bound(of: Any, params: Params, free: tuple[str, ...], root: Floats) -> Any:
+    """That of a parameter's name, a function, or a dict of them. `root @ root.T` is the bound on `free`."""
     if isinstance(of, Mapping):
-        return {name: bound_for(each, params, free, cov) for name, each in of.items()}
+        return {name: variance_bound(each, params, free, root) for name, each in of.items()}
     if isinstance(of, str):
         if of not in free:
             raise unknown_name("free parameter in of=:", of, free)
-        return float(cov[free.index(of), free.index(of)])
-    se = dict(zip(free, np.sqrt(np.diag(cov)), strict=True))
-    at_truth = Result("", Status.MAXIMUM, "", params, se, free, cov, math.nan, len(free))
-    variance = standard_error(as_target(of, params), at_truth) ** 2
-    if not np.isfinite(variance).all():
-        raise DataError("The function in of= has no finite value and slope at these parameters.")
+        return float(np.square(root[free.index(of)]).sum())
+    target = as_target(of, params)
+    params = {name: np.asarray(value)[()] for name, value in params.items()}
+    if not np.isfinite(as_numbers(target(params), "the value of the function in of=")).all():
+        raise DataError("The function in of= has no finite value at these parameters.")
+    variance = np.square(slopes(target, params, free) @ root).sum(-1)
     return variance if variance.ndim else float(variance)
 
 
+@np.errstate(all="ignore")
 def information(
     family: Any,
-    params: Mapping[str, float],
+    params: Mapping[str, Any],
     n: float = 1,
     *,
     fixed: Any = None,
-    censoring: Pair = None,
-    truncation: Pair = None,
+    censoring: Limits = None,
+    truncation: Limits = None,
+    bins: Any = None,
 ) -> Floats:
     """The expected Fisher information in n rows, over the free parameters in the family's order.
+
+    Of weights or probabilities that sum to 1, the last is left out.
 
     Args:
         fixed: The known parameters: a dict of values, or names whose values are in `params`.
         censoring: Values up to the lower limit, or above the upper, will be known only to be there.
         truncation: Only values above the lower limit and up to the upper will be seen at all.
+        bins: Edges, such as times of inspection. Only the bin that a value falls in will be known.
 
     >>> th.information("exponential", {"rate": 2.0}, n=100).round(8)
     array([[25.]])
     """
-    family = scalar_family(family, "The information")
-    values, free = law_at(family, params, fixed, "params")
-    return _positive(n, "n") * row_information(family, values, free, censoring, truncation)
+    return (
+        _positive(n, "n")
+        * _fisher(family, params, fixed, Observation.checked(censoring, truncation, bins)).information()
+    )
 
 
+@np.errstate(all="ignore")
 def crlb(
     family: Any,
-    params: Mapping[str, float],
+    params: Mapping[str, Any],
     n: float,
     of: Any = None,
     *,
     fixed: Any = None,
-    censoring: Pair = None,
-    truncation: Pair = None,
+    censoring: Limits = None,
+    truncation: Limits = None,
+    bins: Any = None,
 ) -> Any:
     """The least covariance that unbiased estimators can have. It takes the keywords of `information`.
 
@@ -141,15 +109,16 @@ def crlb(
     >>> round(th.crlb("normal", {"mu": 0, "sigma": 2}, 8, of=lambda sigma: sigma**2), 8)
     4.0
     """
-    family = scalar_family(family, "The Cramér-Rao bound")
-    values, free = law_at(family, params, fixed, "params")
-    count = _positive(n, "n")
-    cov = inverted(row_information(family, values, free, censoring, truncation), free)
-    return bound_for(of, values, free, cov / count)
+    count, fisher = _positive(n, "n"), _fisher(family, params, fixed, Observation.checked(censoring, truncation, bins))
+    root = fisher.root_of_bound() / math.sqrt(count)
+    if of is not None:
+        return variance_bound(of, fisher.params, fisher.free, root)
+    root = root[independent_rows(fisher.slopes)]
+    return root @ root.T
 
 
 def sample_size(
-    family: Any, params: Mapping[str, float], se: float | Mapping[str, float], of: Any = None, **scheme: Any
+    family: Any, params: Mapping[str, Any], se: float | Mapping[str, float], of: Any = None, **scheme: Any
 ) -> int:
     """The fewest rows for which the bound allows this standard error. It takes the keywords of `crlb`.
 
@@ -176,14 +145,16 @@ def sample_size(
     return max(math.ceil(needed - min(needed * 1e-9, 1e-3)), 1)
 
 
+@np.errstate(all="ignore")
 def expected_score(
     family: Any,
-    truth: Mapping[str, float],
-    at: Mapping[str, float],
+    truth: Mapping[str, Any],
+    at: Mapping[str, Any],
     *,
     fixed: Any = None,
-    censoring: Pair = None,
-    truncation: Pair = None,
+    censoring: Limits = None,
+    truncation: Limits = None,
+    bins: Any = None,
 ) -> Floats:
     """One row's mean score at `at` when the data come from `truth`, over the free parameters.
 
@@ -192,15 +163,11 @@ def expected_score(
     >>> th.expected_score("exponential", {"rate": 2.0}, at={"rate": 1.0}).round(8)
     array([0.5])
     """
-    family = scalar_family(family, "The expected score")
+    family, observation = as_family(family).current(), Observation.checked(censoring, truncation, bins)
+    if family.multivariate:
+        law = _vector_law(family, truth, fixed, "truth", observation)
+        point = {**truth, **(fixed if isinstance(fixed, Mapping) else {}), **at} if isinstance(at, Mapping) else at
+        return law.mean_score(_vector_law(family, point, None, "at", observation).params)
     true, free = law_at(family, truth, fixed, "truth")
-    point, _ = law_at(family, true | numbers_for(family, at, "at"), names_in(fixed), "at")
-    scheme, (low, high) = _scheme(family, true, censoring, truncation)
-    with np.errstate(all="ignore"):
-        ends, wider = (family.ends(**{k: np.float64(v) for k, v in p.items()}) for p in (true, point))
-    if max(ends.low, low) < wider.low or min(ends.high, high) > wider.high:
-        raise DataError(
-            f"There is no expected score: the truth gives values in {ends}, and some are impossible "
-            f"at the values in at=, where the support is {wider}."
-        )
-    return planned.mean_score(family, true, point, free, scheme)
+    point, _ = law_at(family, true | numbers_for(family, at, "at"), None, "at")
+    return Experiment(family, true, free, observation).mean_score(point)

@@ -6,6 +6,7 @@ and the covariance are interpolated from a fixed lattice, whose points are worke
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -15,15 +16,17 @@ from thetahat.engines.table import Floats
 from thetahat.errors import Error
 from thetahat.families.domains import Parameter, Units
 from thetahat.families.family import Family, Params
-from thetahat.inference import planned
 from thetahat.inference.links import linked, unlinked
 from thetahat.likelihood.units import Standard
 from thetahat.theory.arguments import Target
-from thetahat.theory.regularity import obstacle
+from thetahat.theory.experiment import Experiment
+from thetahat.theory.observation import Observation
 
-# Cubic interpolation with these steps, on a log or logit and an asinh scale, keeps about five digits.
-_LINKED_STEP, _REAL_STEP = 0.1, 0.025
+# Cubic interpolation with these steps, on a log or logit and an asinh scale, keeps about four digits.
+_LINKED_STEP, _REAL_STEP = 0.2, 0.025
 _STENCIL = (-1, 0, 1, 2)
+# With more axes, a lattice has more points in use than there are estimates.
+_MOST_AXES = 2
 
 _TO_SCALE: dict[Units, Any] = {
     Units.SCALE: np.positive,
@@ -43,7 +46,7 @@ def _position(parameter: Parameter, value: Floats) -> Any:
     return linked(value, parameter.domain.low, parameter.domain.high) / _LINKED_STEP
 
 
-def _value(parameter: Parameter, position: int) -> float:
+def _value(parameter: Parameter, position: float) -> float:
     if _is_real(parameter):
         return float(np.sinh(position * _REAL_STEP))
     return float(unlinked(position * _LINKED_STEP, parameter.domain.low, parameter.domain.high))
@@ -59,30 +62,36 @@ def slope_along(target: Target, params: Params, name: str, step: Any) -> Any:
 
 
 class Correction:
-    def __init__(self, family: Family, free: tuple[str, ...]) -> None:
-        self._family, self._free = family, free
-        # A known parameter goes first, so that it stays constant in standard units.
-        ordered = sorted(family.parameters, key=lambda parameter: parameter.name in free)
+    def __init__(self, family: Family, free: tuple[str, ...], observation: Observation) -> None:
+        self._family, self._free, self._observation = family, free, observation
+        # A known parameter goes first, so that it stays constant in standard units. Limits would not.
+        ordered = sorted(family.parameters, key=lambda p: p.name in free) if observation.is_complete else []
         self._location = next((p for p in ordered if p.units is Units.LOCATION), None)
         self._scale = next((p for p in ordered if p.units in _TO_SCALE), None)
         self._nodes: dict[tuple[float, ...], Floats] = {}
 
-    def _at(self, params: dict[str, float]) -> Floats:
-        """One row's bias, and under it the inverse information."""
-        key, family, free = tuple(params[name] for name in self._family.names), self._family, self._free
-        if key not in self._nodes:
-            self._nodes[key] = np.full((len(free) + 1, len(free)), np.nan)
-            try:
-                if obstacle(family, params, free) is None:
-                    cov = np.linalg.inv(planned.information(family, params, free))
-                    self._nodes[key] = np.vstack((list(planned.bias(family, params, free).values()), cov))
-            except (Error, np.linalg.LinAlgError):
-                pass  # The estimates near this point have no correction, and are counted as failed.
+    def _exact(self, params: dict[str, float]) -> Floats:
+        """One row's bias, and under it the inverse information. NaN where they do not exist."""
+        params = {name: params[name] for name in self._family.names}
+        if np.isfinite(list(params.values())).all():
+            with suppress(Error, np.linalg.LinAlgError):
+                experiment = Experiment(self._family, params, self._free, self._observation)
+                root = experiment.fisher().root_of_bound()
+                return np.vstack((experiment.bias(), root @ root.T))
+        return np.full((len(self._free) + 1, len(self._free)), np.nan)
+
+    def _node(self, constants: dict[str, float], axes: list[Parameter], place: Floats) -> Floats:
+        if (key := tuple(place.tolist())) not in self._nodes:
+            self._nodes[key] = self._exact(constants | {p.name: _value(p, k) for p, k in zip(axes, key, strict=True)})
         return self._nodes[key]
 
     def _interpolated(self, standard: Params, count: int) -> Floats:
         axes = [p for p in self._family.parameters if np.ndim(standard[p.name])]
         constants = {name: float(value) for name, value in standard.items() if not np.ndim(value)}
+        if len(axes) > _MOST_AXES:
+            return np.array(
+                [self._exact(constants | {p.name: standard[p.name][i] for p in axes}) for i in range(count)]
+            )
         positions = np.reshape([_position(p, standard[p.name]) for p in axes], (len(axes), count)).T
         usable = np.isfinite(positions).all(1)
         found = np.full((count, len(self._free) + 1, len(self._free)), np.nan)
@@ -92,11 +101,8 @@ class Correction:
             weights = np.ones(len(shares))
             for share, offset in zip(shares.T, offsets, strict=True):
                 weights *= math.prod((share - k) / (offset - k) for k in _STENCIL if k != offset)
-            nodes = [
-                self._at(constants | {p.name: _value(p, k) for p, k in zip(axes, cell + offsets, strict=True)})
-                for cell in cells
-            ]
-            found[usable] += weights[:, None, None] * np.reshape(nodes, (-1, *found.shape[1:]))[which.ravel()]
+            nodes = np.reshape([self._node(constants, axes, cell + offsets) for cell in cells], (-1, *found.shape[1:]))
+            found[usable] += weights[:, None, None] * nodes[which.ravel()]
         return found
 
     def _moments(self, params: Params) -> tuple[Floats, Floats]:

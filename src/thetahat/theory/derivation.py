@@ -44,7 +44,8 @@ class Derivation:
         self.attains_crlb = working.attains
 
     def _written(self, term: Term) -> Term:
-        written = written_out(term, self._working.law.x)
+        law = self._working.law
+        written = written_out(law.positively(term), law.x)
         return written if isinstance(written, sp.MatrixBase) else under_one_root(written)
 
     def evaluate(self, data: Any, fixed: Mapping[str, float] | None = None) -> dict[str, float]:
@@ -52,7 +53,8 @@ class Derivation:
         law = self._working.law
         if not self.mle:
             raise DataError(f"{self.family} has no closed form here. Use th.fit.")
-        known = {law.symbols[k]: sp.Float(v) for k, v in numbers_for(law.family, fixed, "fixed").items()}
+        given = {**law.family.assumed, **numbers_for(law.family, fixed, "fixed")}
+        known = {law.symbols[name]: sp.Float(value) for name, value in given.items()}
         rows = [sp.Float(value, 30) for value in as_column(data, "the data")]
         if not rows:
             raise DataError("The data are empty.")
@@ -62,7 +64,8 @@ class Derivation:
         return {name: float(value) if value.is_extended_real else float("nan") for name, value in values.items()}
 
     def _steps(self) -> tuple[str, list[steps.Step]]:
-        known = [name for name in self._working.law.symbols if name not in self.free]
+        law = self._working.law
+        known = [name for name, symbol in law.symbols.items() if symbol not in (*law.free, *law.tied)]
         title = f"Maximum likelihood for {self.family}" + f", with {', '.join(known)} known" * bool(known)
         told = self._working.steps()
         for step in told:

@@ -6,20 +6,24 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
+from thetahat.data.censored import Censored
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, Error
 from thetahat.estimate.groups import Batch, estimate_groups
+from thetahat.estimate.result import Status
 from thetahat.families.family import Family, Params
-from thetahat.inference.links import wald_limits
+from thetahat.inference.links import unlinked, wald_limits
+from thetahat.inference.profile import drop_for
+from thetahat.inference.simulate import FromLaw
+from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 from thetahat.theory.arguments import Target
 from thetahat.theory.correction import Correction, slope_along
-from thetahat.theory.regularity import edge_power
+from thetahat.theory.ends import finite_ends
+from thetahat.theory.observation import Observation
 from thetahat.theory.tally import Tally
-from thetahat.theory.unbiased import Unbiased
 
 BUILT_IN = ("ml", "mvu", "bias_corrected")
 
@@ -32,11 +36,15 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """Use it with floating-point warnings silenced."""
+
     family: Family
     truth: dict[str, float]
     free: tuple[str, ...]
+    observation: Observation
     targets: dict[str, Target]
-    estimators: dict[str, str | Callable[[Floats], Any]]
+    estimators: dict[str, str | Callable[[Any], Any]]
+    unbiased: Callable[[Floats], dict[str, Floats]] | None
     level: float
     interval: str
 
@@ -55,12 +63,23 @@ class Plan:
         return values
 
     @cached_property
-    def unbiased(self) -> Unbiased:
-        return Unbiased(self.family, self.known, list(self.free), self.targets)
+    def _correction(self) -> Correction:
+        return Correction(self.family, self.free, self.observation)
 
     @cached_property
-    def _correction(self) -> Correction:
-        return Correction(self.family, self.free)
+    def _profiled(self) -> dict[str, str]:
+        """For each row that gets profile intervals, the parameter whose intervals they are, or map from."""
+        if self.interval != "profile":
+            return {}
+        found = {name: name for name in self.free}
+        for label, target in self.targets.items():
+            if len(needs := [name for name in target.needs if name in self.free]) == 1:
+                domain = self.family.parameters[self.family.names.index(needs[0])].domain
+                grid = unlinked(np.sinh(np.linspace(-4, 4, 801)), domain.low, domain.high)
+                changes = np.diff(target.on_lanes(self._lanes({needs[0]: np.sort(grid)})))
+                if (changes > 0).any() != (changes < 0).any():
+                    found[label] = needs[0]
+        return found
 
     def _lanes(self, estimates: Params) -> Params:
         given = {name: estimates[name] for name in self.free if name in estimates}
@@ -76,16 +95,14 @@ class Plan:
                 found[name] = np.where(failed, np.nan, target.on_lanes(lanes))
         return found
 
-    def _profile_covers(self, batch: Batch, name: str, x: Floats) -> Floats:
+    def _profile_covers(self, batch: Batch, name: str) -> Floats:
         """A profile interval holds the truth just when the likelihood ratio there is under its cutoff."""
-        if len(self.free) == 1:
-            held = np.broadcast_to(self.family.logpdf(x.ravel(), **self._lanes({})), x.size)
-            held = held.reshape(x.shape).sum(1)
-        else:
-            held = estimate_groups(replace(batch.task, fixed=self.known | {name: self.truth[name]})).loglik
-        at_cliff = abs(edge_power(self.family, self.truth, name) - 1) < 0.01
-        cutoff = scipy.special.chdtri(1 + at_cliff, 1 - self.level)
-        return np.where(np.isnan(held), np.nan, 2 * (batch.loglik - held) <= cutoff)
+        task = replace(batch.task, fixed=self.known | {name: self.truth[name]})
+        held = Model(task).objective([])[0] if len(self.free) == 1 else estimate_groups(task).loglik
+        moves = any(name in end.movers for end in finite_ends(self.family, self.truth, self.free))
+        at_edge = moves & (batch.status != Status.MAXIMUM) & np.isnan(batch.se[name])
+        drop = np.where(at_edge, drop_for(self.level, True), drop_for(self.level))
+        return np.where(np.isnan(held), np.nan, batch.loglik - held <= drop)
 
     def _wald_covers(self, batch: Batch, name: str, estimates: Floats) -> Floats:
         if name in self.targets:
@@ -98,24 +115,25 @@ class Plan:
         else:
             domain = self.family.parameters[self.family.names.index(name)].domain
             low, high = wald_limits(estimates, batch.se[name], domain.low, domain.high, self.level)
-        truth = self.true_values[name]
+        truth = estimates - self._errors(name, estimates)
         return np.where(np.isnan(low), np.nan, (low <= truth) & (truth <= high))
 
     def interval_for(self, name: str) -> str:
-        return "wald" if name in self.targets else self.interval
+        return "profile" if name in self._profiled else "wald"
 
-    def _own(self, label: str, function: Callable[[Floats], Any], x: Floats) -> dict[str, Floats]:
+    def _own(self, label: str, function: Callable[[Any], Any], lower: Floats, upper: Floats) -> dict[str, Floats]:
         found: dict[str, Floats] = {}
-        for index, sample in enumerate(x):
+        is_exact = self.observation.exact_range == self.observation.truncation
+        for index, (x, high) in enumerate(zip(lower, upper, strict=True)):
             try:
-                outcome = function(sample.copy())
+                outcome = function(x.copy() if is_exact else Censored(x, high))
             except Error:
                 continue
             for name, value in self._named(label, getattr(outcome, "params", outcome)).items():
                 if name not in found:
-                    found[name] = np.full(len(x), np.nan)
+                    found[name] = np.full(len(lower), np.nan)
                 found[name][index] = value
-        return self._with_targets(found) if found else {name: np.full(len(x), np.nan) for name in self.free}
+        return self._with_targets(found) if found else {name: np.full(len(lower), np.nan) for name in self.free}
 
     def _named(self, label: str, outcome: Any) -> Mapping[str, Any]:
         if outcome is None:
@@ -133,28 +151,42 @@ class Plan:
             f"but returned {str(outcome)[:60]}."
         )
 
+    def _errors(self, name: str, estimates: Floats) -> Floats:
+        errors, turn = estimates - self.true_values[name], self.family.period
+        return (errors + turn / 2) % turn - turn / 2 if turn and name == self.family.leading else errors
+
+    def _maximum_likelihood(self, batch: Batch) -> dict[str, Tally]:
+        estimates = self._with_targets({name: batch.params[name] for name in self.free})
+        covers = {name: self._profile_covers(batch, name) for name in self.free if name in self._profiled}
+        return {
+            name: Tally.of(
+                self._errors(name, found),
+                covers[self._profiled[name]] if name in self._profiled else self._wald_covers(batch, name, found),
+            )
+            for name, found in estimates.items()
+        }
+
+    def _draw(self, chunk: Chunk) -> Sample:
+        sampler = FromLaw(self.family, self.truth, self.observation.scheme(self.family, chunk.n))
+        return sampler.draw(chunk.reps, np.random.default_rng(chunk.seed))
+
     @np.errstate(all="ignore")
-    def run(self, chunk: Chunk) -> dict[tuple[str, str], Tally]:
+    def run(self, chunk: Chunk) -> dict[str, dict[str, Tally]]:
         """A tally for each estimator and parameter. All the estimators see the same samples."""
-        values = self.family.sample(chunk.reps * chunk.n, self.truth, chunk.seed)
-        x, tallies = values.reshape(chunk.reps, chunk.n), {}
-        if {"ml", "bias_corrected"} & {kind for kind in self.estimators.values() if isinstance(kind, str)}:
-            offsets = np.arange(chunk.reps + 1) * chunk.n
-            batch = estimate_groups(Task(self.family, Sample(values, values, offsets=offsets), self.known))
+        sample, tallies = self._draw(chunk), {}
+        lower, upper = (ends.reshape(chunk.reps, chunk.n) for ends in (sample.lower, sample.upper))
+        if any(kind in ("ml", "bias_corrected") for kind in self.estimators.values()):
+            batch = estimate_groups(Task(self.family, sample, self.known))
         for label, kind in self.estimators.items():
+            if kind == "ml":
+                tallies[label] = self._maximum_likelihood(batch)
+                continue
             if callable(kind):
-                estimates = self._own(label, kind, x)
-            elif kind == "mvu":
-                estimates = self.unbiased(x)
+                estimates = self._own(label, kind, lower, upper)
             elif kind == "bias_corrected":
                 estimates = self._correction(self._lanes(batch.params), chunk.n, self.targets)
             else:
-                estimates = self._with_targets({name: batch.params[name] for name in self.free})
-            for name, found in estimates.items():
-                covers = None
-                if kind == "ml" and self.interval_for(name) == "wald":
-                    covers = self._wald_covers(batch, name, found)
-                elif kind == "ml":
-                    covers = self._profile_covers(batch, name, x)
-                tallies[label, name] = Tally.of(found - self.true_values[name], covers)
+                assert self.unbiased
+                estimates = self.unbiased(lower)
+            tallies[label] = {name: Tally.of(self._errors(name, found)) for name, found in estimates.items()}
         return tallies

@@ -1,116 +1,30 @@
 """Simulation studies: how estimators behave at finite sample sizes."""
 
-import math
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from html import escape
 from itertools import tee
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from thetahat.data.columns import as_numbers
 from thetahat.engines.cluster import spread
-from thetahat.engines.table import Floats
-from thetahat.errors import DataError, unknown_name
+from thetahat.errors import DataError, Error, unknown_name
+from thetahat.families.family import Family
 from thetahat.inference.links import checked_level
 from thetahat.progress import Progress
-from thetahat.report import html, text
-from thetahat.report.digits import count, rounded
-from thetahat.report.record import strict
-from thetahat.theory.arguments import as_targets, label_of, law_at, scalar_family, whole_number
-from thetahat.theory.bounds import bound_for, inverted, row_information
+from thetahat.theory.arguments import Target, as_targets, label_of, law_at, scalar_family, whole_number
+from thetahat.theory.bounds import variance_bound
+from thetahat.theory.experiment import Experiment
+from thetahat.theory.observation import Limits, Observation
 from thetahat.theory.replicates import BUILT_IN, Chunk, Plan
+from thetahat.theory.study_result import Key, Study
 from thetahat.theory.tally import Tally
 
-Key = tuple[str, int, str]
-"""An estimator, a sample size and a parameter."""
+if TYPE_CHECKING:
+    from thetahat.theory.unbiased import Unbiased
 
 _CHUNK_ROWS, _CHUNK_REPS = 480_000, 10_000
-_LARGEST_N = 100_000_000
+_LARGEST_N = _MOST_REPS = 100_000_000
 _INTERVALS = ("profile", "wald")
-
-
-class Study:
-    """A row for each estimator, sample size and parameter. `study["ml", 20, "rate"]` is one, as a dict."""
-
-    def __init__(
-        self, plan: Plan, reps: int, tallies: dict[Key, Tally], bounds: dict[str, float], notes: list[str]
-    ) -> None:
-        self.family, self.truth, self.reps, self.level = plan.family.name, plan.truth, reps, plan.level
-        self.notes, self._tallies = notes, tallies
-        self._rows: dict[Key, dict[str, Any]] = {}
-        for (estimator, n, name), tally in tallies.items():
-            self._rows[estimator, n, name] = {
-                "estimator": estimator,
-                "n": n,
-                "parameter": name,
-                "truth": plan.true_values[name],
-                **tally.figures(bounds.get(name, math.nan) / n),
-                "interval": plan.interval_for(name) if tally.intervals else None,
-                "failed": reps - tally.count,
-            }
-
-    @property
-    def rows(self) -> list[dict[str, Any]]:
-        return [dict(row) for row in self._rows.values()]
-
-    def __getitem__(self, key: Key) -> dict[str, Any]:
-        return dict(self._rows[key])
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self._rows)
-
-    def miss_probability(self, eps: float) -> dict[Key, float]:
-        """The share of estimates further than `eps` from the truth, among each row's first 100,000."""
-        if (distance := as_numbers(eps, "eps")).ndim or not distance >= 0:
-            raise DataError(f"eps must be one number of at least 0, not {eps!r}.")
-        return {
-            key: float((abs(tally.errors) > distance).mean()) if tally.count else math.nan
-            for key, tally in self._tallies.items()
-        }
-
-    @np.errstate(all="ignore")
-    def standardised_errors(self) -> dict[Key, Floats]:
-        """Each row's first 100,000 errors over the root of its bound, or failing that, of its variance."""
-        return {key: tally.standardised(self._rows[key]["crlb"]) for key, tally in self._tallies.items()}
-
-    def to_pandas(self) -> Any:
-        import pandas as pd
-
-        return pd.DataFrame(self.rows)
-
-    def to_dict(self) -> dict[str, Any]:
-        fields = ("family", "truth", "reps", "level", "rows", "notes")
-        return {name: strict(getattr(self, name)) for name in fields}
-
-    def _title(self) -> str:
-        truth = ", ".join(f"{name} = {value:g}" for name, value in self.truth.items())
-        return f"{self.family} at {truth}: {count(self.reps)} replicates"
-
-    def _table(self) -> list[list[str]]:
-        figures = ("bias", "variance", "mse", "crlb", "efficiency", "coverage")
-        lines = [["parameter", "estimator", "n", *figures, "failed"]]
-        order = list(dict.fromkeys(name for _, _, name in self))
-        for row in sorted(self.rows, key=lambda row: (order.index(row["parameter"]), row["n"])):
-            errors = row | {"crlb_se": row["crlb"] / 100}
-            numbers = [rounded(row[name], errors[f"{name}_se"]) for name in figures]
-            lines.append([row["parameter"], row["estimator"], count(row["n"]), *numbers, count(row["failed"])])
-        return lines
-
-    def _footer(self) -> list[str]:
-        kinds = {row["interval"]: None for row in self.rows if row["interval"]}
-        names = " and ".join({"profile": "profile likelihood", "wald": "Wald"}[kind] for kind in kinds)
-        coverage = f" Coverage is of {100 * self.level:g}% {names} intervals." * bool(kinds)
-        return [f"The last two digits are within Monte Carlo error.{coverage}", *self.notes]
-
-    def __repr__(self) -> str:
-        footer = (textwrap.fill(line, 100) for line in self._footer())
-        return "\n".join([self._title(), "", text.table(self._table(), left=2), "", *footer])
-
-    def _repr_html_(self) -> str:
-        footer = "".join(f"<p>{escape(line)}</p>" for line in self._footer())
-        return f"<div><p><strong>{escape(self._title())}</strong></p>{html.table(self._table())}{footer}</div>"
 
 
 def _labelled(estimators: Any) -> dict[str, Any]:
@@ -146,29 +60,35 @@ def _chunks(sizes: list[int], reps: int, seed: int) -> Iterator[Chunk]:
 
 
 def _row_bounds(plan: Plan, notes: list[str]) -> dict[str, float]:
+    wanted = {name: name for name in plan.free} | {name: target.function for name, target in plan.targets.items()}
     try:
-        cov = inverted(row_information(plan.family, plan.truth, plan.free), plan.free)
-        wanted = {name: name for name in plan.free} | {name: t.function for name, t in plan.targets.items()}
-        return dict(bound_for(wanted, plan.truth, plan.free, cov))
-    except DataError as error:
+        root = Experiment(plan.family, plan.truth, plan.free, plan.observation).fisher().root_of_bound()
+        return dict(variance_bound(wanted, plan.truth, plan.free, root))
+    except Error as error:
         notes.append(str(error))
         return {}
 
 
-def _drop_missing_estimators(plan: Plan, is_default: bool, notes: list[str]) -> None:
-    for label in [label for label, kind in plan.estimators.items() if kind == "mvu"]:
-        try:
-            lacking = [name for name in plan.true_values if name not in plan.unbiased.names]
-        except DataError:
-            if len(plan.estimators) == 1:
-                raise
-            lacking = list(plan.true_values)
-        if lacking and not is_default:
-            notes.append(f"No MVU estimator was found for {', '.join(lacking)}.")
-        if len(lacking) == len(plan.true_values):
-            del plan.estimators[label]
-    if not plan.estimators:
-        raise DataError(notes[-1])
+def _unbiased(family: Family, known: dict[str, float], targets: dict[str, Target], seen: Observation) -> "Unbiased":
+    if not seen.is_complete:
+        raise DataError("There is no MVU estimator to give for censored, truncated or binned data.")
+    from thetahat.theory.unbiased import Unbiased
+
+    return Unbiased(family, known, targets)
+
+
+def _tallies(plan: Plan, sizes: list[int], reps: int, seed: int) -> dict[Key, Tally]:
+    tallies: dict[Key, Tally] = {}
+    chunks, sent = tee(_chunks(sizes, reps, seed))
+    with Progress(reps * len(sizes), "Simulating") as progress:
+        for chunk, found in zip(chunks, spread(plan.run, sent), strict=True):
+            for label, by_name in found.items():
+                for name, tally in by_name.items():
+                    key = label, chunk.n, name
+                    tallies[key] = tallies[key] + tally if key in tallies else tally
+            progress.advance(chunk.reps)
+    keys = ((label, size, name) for label in plan.estimators for size in sizes for name in plan.true_values)
+    return {key: tallies[key] for key in keys if key in tallies}
 
 
 @np.errstate(all="ignore")
@@ -184,6 +104,9 @@ def study(
     *,
     level: float = 0.95,
     interval: str = "profile",
+    censoring: Limits = None,
+    truncation: Limits = None,
+    bins: Any = None,
 ) -> Study:
     """Draw `reps` samples of each size from the truth, and measure how the estimators do on them.
 
@@ -196,6 +119,7 @@ def study(
         of: Functions of the parameters by name, which get rows of their own.
         fixed: The known parameters: a dict of values, or names whose values are in `truth`.
         interval: Whose coverage to measure: "profile", as in `Fit.confint`, or the quicker "wald".
+        censoring: As in `information`, like `truncation` and `bins`. Your own functions then get a `Censored`.
 
     >>> result = th.study("exponential", {"rate": 1.0}, n=10)
     >>> result["mvu", 10, "rate"]["mse"] < result["ml", 10, "rate"]["mse"]
@@ -204,19 +128,25 @@ def study(
     family = scalar_family(family, "A study")
     values, free = law_at(family, truth, fixed, "truth")
     sizes, reps, seed = _sizes(n), whole_number(reps, "reps", 2), whole_number(seed, "seed", 0)
+    if reps > _MOST_REPS:
+        raise DataError(f"reps must be at most {_MOST_REPS:,}, not {reps:,}.")
     if interval not in _INTERVALS:
         raise unknown_name("interval", interval, _INTERVALS)
-    labelled = _labelled(("ml", "mvu") if estimators is None else estimators)
-    plan = Plan(family, values, free, as_targets(of, family.names), labelled, checked_level(level), interval)
-    names, notes, tallies = list(plan.true_values), list[str](), dict[Key, Tally]()
-    _drop_missing_estimators(plan, estimators is None, notes)
-    bounds = _row_bounds(plan, notes)
-    chunks, sent = tee(_chunks(sizes, reps, seed))
-    with Progress(reps * len(sizes), "Simulating") as progress:
-        for chunk, found in zip(chunks, spread(plan.run, sent), strict=True):
-            for (label, name), tally in found.items():
-                key = label, chunk.n, name
-                tallies[key] = tallies[key] + tally if key in tallies else tally
-            progress.advance(chunk.reps)
-    keys = ((label, size, name) for label in plan.estimators for size in sizes for name in names)
-    return Study(plan, reps, {key: tallies[key] for key in keys if key in tallies}, bounds, notes)
+    level, targets, notes = checked_level(level), as_targets(of, family.names), list[str]()
+    observation = Observation.checked(censoring, truncation, bins)
+    if alias := Experiment(family, values, free, observation).alias():
+        values = alias
+        notes.append("The truth is written as a fit would report the same law.")
+    labelled, unbiased = _labelled(("ml", "mvu") if estimators is None else estimators), None
+    if "mvu" in labelled.values():
+        try:
+            known = {name: value for name, value in values.items() if name not in free}
+            unbiased = _unbiased(family, known, targets, observation)
+        except DataError:
+            if not (labelled := {label: kind for label, kind in labelled.items() if kind != "mvu"}):
+                raise
+        lacking = [name for name in (*free, *targets) if not unbiased or name not in unbiased.names]
+        if lacking and estimators is not None:
+            notes.append(f"No MVU estimator was found for {', '.join(lacking)}.")
+    plan = Plan(family, values, free, observation, targets, labelled, unbiased, level, interval)
+    return Study(plan, reps, _tallies(plan, sizes, reps, seed), _row_bounds(plan, notes), notes)

@@ -15,18 +15,21 @@ def combination(columns: list[list[Term]], wanted: list[Term]) -> list[float] | 
     if not all(entry.is_Number and entry.is_finite for column in (*columns, wanted) for entry in column):
         return None
     with mpmath.workdps(DIGITS):
-        basis: list[tuple[Term, Term]] = []
+        count, tolerance = len(wanted), 10.0 ** (-DIGITS // 2)
+        basis: list[list[Term]] = []
+        sizes = []
         for index, column in enumerate([*columns, wanted]):
-            # Gram-Schmidt, keeping what each vector is made of, and passing over dependent columns.
-            vector, recipe = mpmath.matrix(column), mpmath.zeros(len(columns) + 1, 1)
-            size, recipe[index] = mpmath.norm(vector), 1
-            for unit, made_of in basis:
-                overlap = mpmath.fdot(unit, vector)
-                vector, recipe = vector - overlap * unit, recipe - overlap * made_of
-            left = mpmath.norm(vector)
-            if is_new := left > size * 10.0 ** (-DIGITS // 2):
-                basis.append((vector / left, recipe / left))
-        return None if is_new else [float(mpmath.chop(-weight, 1e-45)) for weight in list(recipe)[:-1]]
+            # Gram-Schmidt, passing over dependent columns. The entries after `count` say what a vector is made of.
+            vector = [*map(mpmath.mpf, column), *(int(k == index) for k in range(len(columns) + 1))]
+            sizes.append(mpmath.norm(vector[:count]))
+            for unit in basis:
+                overlap = mpmath.fdot(unit[:count], vector[:count])
+                vector = [entry - overlap * along for entry, along in zip(vector, unit, strict=True)]
+            left = mpmath.norm(vector[:count])
+            if is_new := left > sizes[-1] * tolerance:
+                basis.append([entry / left for entry in vector])
+        shares = zip(vector[count:-1], sizes, strict=False)
+        return None if is_new else [-float(w) if abs(w) * size > tolerance * sizes[-1] else 0.0 for w, size in shares]
 
 
 def attained(law: Law, form: ExponentialForm | None, targets: dict[str, Term]) -> dict[str, bool]:
@@ -48,7 +51,8 @@ def attained(law: Law, form: ExponentialForm | None, targets: dict[str, Term]) -
 
     @cache
     def scores(k: int) -> list[list[Term]]:
-        return [[law.value(score, probes[k] | {law.x: row}) for row in rows] for score in law.scores]
+        in_row = [law.at(score, probes[k]) for score in law.scores]
+        return [[law.value(score, {law.x: row}) for row in rows] for score in in_row]
 
     def is_consistent(target: Term, count: int) -> bool:
         zeros, values = [sp.S.Zero] * len(rows), [law.value(target, probe) for probe in probes[:count]]

@@ -13,29 +13,31 @@ import sympy as sp
 
 from thetahat.engines.table import Floats
 from thetahat.theory.symbolic.attainment import combination
+from thetahat.theory.symbolic.classical import Estimator, classical
 from thetahat.theory.symbolic.law import LARGEST, SMALLEST, Law
 from thetahat.theory.symbolic.solving import solve
 from thetahat.theory.symbolic.structure import exponential_form
 from thetahat.theory.symbolic.sums import N, tidy
 from thetahat.theory.symbolic.translate import Term
 
-Estimator = Callable[[Floats], Any]
-"""It takes samples along the last axis."""
-
 
 class Estimable:
     def __init__(self, law: Law, known: Mapping[str, float]) -> None:
         self.law, self._known = law, dict(known)
-        self._probes = law.probes(12, known)
+        self._probes = law.probes(24, known)
+        self._seen: dict[Term, list[Term]] = {}
         self._form = exponential_form(law)
         self._is_full = bool(self._form and self._form.is_full)
+        self._classical = classical(law, self._probes[0])
 
     @property
     def is_complete(self) -> bool:
-        return self._is_full or self._edge is not None
+        return self._is_full or bool(self._classical.estimators) or self._edge is not None
 
     def _values(self, term: Term) -> list[Term]:
-        return [self.law.value(term, probe) for probe in self._probes]
+        if term not in self._seen:
+            self._seen[term] = [self.law.value(term, probe) for probe in self._probes]
+        return self._seen[term]
 
     def _weights(self, basis: list[Term], target: Term) -> list[float] | None:
         return combination([self._values(term) for term in basis], self._values(target))
@@ -43,22 +45,24 @@ class Estimable:
     def _numeric(self, term: Term, *symbols: Term) -> Callable[..., Any]:
         known = [self.law.symbols[name] for name in self._known]
         function = sp.lambdify([*symbols, *known], term, ["scipy", "numpy"], dummify=True)
-        return lambda *values: function(*values, *self._known.values())
+        constants = tuple(self._known.values())
+        return lambda *values: function(*values, *constants)
 
     def _average(self, statistic: Term) -> Estimator:
         function = self._numeric(statistic, self.law.x)
         return lambda x: function(x).mean(-1)
 
-    def moment(self, power: int) -> Term | None:
-        """The mean (1) or variance (2) of a family that declares none, if the value is its own statistic."""
+    def moment(self, name: str) -> Term | None:
+        """The mean or variance of a family that declares none, where the form of its density shows it."""
+        if name in self._classical.moments:
+            return self._classical.moments[name]
         if not (self._form and self._is_full and self.law.x in self._form.statistics):
             return None
         mean = self._form.means[self._form.statistics.index(self.law.x)]
-        return mean if power == 1 else self._variance if len(self.law.free) == 1 else None
+        return mean if name == "mean" else self._variance if len(self.law.free) == 1 else None
 
-    def estimator(self, target: Term, given: list[tuple[Term, Estimator]]) -> Estimator | None:
-        """One for the target, from the rules here and from estimators of other quantities."""
-        basis = [(sp.S.One, lambda x: np.ones(x.shape[:-1])), *given, *self._moments]
+    def estimator(self, target: Term) -> Estimator | None:
+        basis = [(sp.S.One, lambda x: np.ones(x.shape[:-1])), *self._classical.estimators, *self._moments]
         weights = self._weights([term for term, _ in basis], target)
         if weights is None:
             return self._power(target) or self._at_edge(target)
@@ -107,7 +111,7 @@ class Estimable:
         if any(self._weights([sp.S.One], constant) is None for constant in constants):
             return None
         origin, exponent, factor, _ = (float(self._values(constant)[0]) for constant in constants)
-        average = self._average(self._form.statistics[0] - sp.Float(origin, 17) * (abs(origin) > 1e-45))
+        average = self._average(self._form.statistics[0] - (sp.Float(origin, 17) if abs(origin) > 1e-45 else 0))
 
         def estimator(x: Floats) -> Any:
             size = x.shape[-1] * shape

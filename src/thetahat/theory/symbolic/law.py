@@ -13,14 +13,19 @@ from thetahat.calculus import graph
 from thetahat.errors import DataError
 from thetahat.families.domains import Interval
 from thetahat.families.family import Family, Params
+from thetahat.families.mixture import Mixture
 from thetahat.theory.symbolic.sums import TOTAL, N, is_small, joined, split, tidied
-from thetahat.theory.symbolic.translate import Term, to_sympy
+from thetahat.theory.symbolic.translate import Term, exact, to_sympy
 
 DIGITS = 60
 Probe = dict[Term, Term]
 """A number for each parameter's symbol."""
 
 SMALLEST, LARGEST, MEDIAN = sp.symbols("x_min x_max x_median", real=True)
+
+
+class NoFormulaError(DataError):
+    """A function cannot be written in symbols."""
 
 
 def _symbol(name: str, domain: Interval) -> Term:
@@ -39,14 +44,23 @@ class Law:
     def __init__(self, family: Family, free: tuple[str, ...]) -> None:
         self.family = family
         self.symbols = {p.name: _symbol(p.name, p.domain) for p in family.parameters}
-        self.free = [self.symbols[name] for name in free]
+        self.tied: dict[Term, Term] = {}
+        """A mixture's last unknown weight, in terms of the others."""
+        weights = family.weights(self.symbols) if isinstance(family, Mixture) else []
+        for last in [weight for weight in weights if weight.name in free][-1:]:
+            self.tied[last] = 1 - sum(weights) + last
+        self.free = [self.symbols[name] for name in free if self.symbols[name] not in self.tied]
+        if not self.free:
+            raise DataError("The weights of a mixture sum to 1, so there is nothing to estimate.")
         self.x = _symbol("y" if "x" in family.names else "x", family.support)
         self._row = graph.column("x")
         self._variables = {name: graph.variable(f"parameter {name}") for name in family.names}
-        self._leaves = {self._row: self.x} | {self._variables[name]: s for name, s in self.symbols.items()}
+        self._leaves = {self._row: self.x} | {self._variables[k]: self.tied.get(s, s) for k, s in self.symbols.items()}
         density = self.traced(lambda params: family.logpdf(self._row, **params), f"The {family.name} density")
         self.low = self.traced(lambda params: family.ends(**params).low, "The support")
         self.high = self.traced(lambda params: family.ends(**params).high, "The support")
+        if family.period:
+            self.low, self.high = -exact(family.period) / 2, exact(family.period) / 2
         self.logpdf = self._textbook(density)
         self.moving = [symbol for symbol in self.free if self.low.has(symbol) or self.high.has(symbol)]
         """The unknowns that the support depends on."""
@@ -73,15 +87,15 @@ class Law:
         try:
             return to_sympy(function(dict(self._variables)), self._leaves)
         except Exception as error:  # Code that was not written for tracing can fail in any way.
-            raise DataError(
-                f"{what} cannot be written as a formula: {error}. A derivation needs plain arithmetic, "
+            raise NoFormulaError(
+                f"{what} cannot be written as a formula, since {error}. A derivation needs plain arithmetic, "
                 "NumPy and scipy.special. th.information and th.study do not."
             ) from error
 
     def formula(self, function: Callable[[Params], Any]) -> Term | None:
         try:
             return self.traced(function, "")
-        except DataError:
+        except NoFormulaError:
             return None
 
     @cached_property
@@ -107,7 +121,7 @@ class Law:
             probe = {}
             for place, p in enumerate(self.family.parameters):
                 symbol, low, high = self.symbols[p.name], float(p.domain.low), float(p.domain.high)
-                share = rng.uniform(0.1, 0.9) if symbol in self.free else 0.41 + 0.06 * (place % 7)
+                share = rng.uniform(0.15, 0.65) if symbol in self.free else 0.41 + 0.06 * (place % 7)
                 # Many trials give a count enough values to tell functions of it apart.
                 value = known.get(p.name, _within(low, high, share) * (9 if p.known else 1))
                 probe[symbol] = sp.Float(math.ceil(value) if p.domain.whole else value, DIGITS)
@@ -126,22 +140,31 @@ class Law:
             values = [min(first + k, high) for k in range(count)]
         return [sp.Float(value, DIGITS) for value in values]
 
-    def value(self, term: Term, probe: Probe, rows: Sequence[Term] = ()) -> Term:
-        """A number, for these parameters and this sample."""
-        sums = term.replace(TOTAL, lambda f: sp.Add(*(f.xreplace({self.x: row}) for row in rows)))
-        for f in sums.atoms(sp.Derivative):
+    def at(self, term: Term, probe: Probe) -> Term:
+        """With numbers for the parameters."""
+        for f in term.atoms(sp.Derivative):
             if isinstance(f.expr, sp.zeta):  # SymPy has no formula for its derivatives.
                 with mpmath.workdps(DIGITS):
                     slope = mpmath.zeta(f.expr.args[0].xreplace(probe), 1, int(f.derivative_count))
-                sums = sums.xreplace({f: sp.Float(slope, DIGITS)})
-        sample = {N: sp.Integer(len(rows))}
+                term = term.xreplace({f: sp.Float(slope, DIGITS)})
+        return sp.sympify(term.xreplace(probe))
+
+    def value(self, term: Term, probe: Probe, rows: Sequence[Term] = ()) -> Term:
+        """A number, for these parameters and this sample."""
         if rows:
-            middle = (sorted(rows)[len(rows) // 2] + sorted(rows)[(len(rows) - 1) // 2]) / 2
-            sample |= {SMALLEST: min(rows), LARGEST: max(rows), MEDIAN: middle}
-        return sp.sympify(sums.xreplace(probe | sample)).evalf(DIGITS)
+            term = term.replace(TOTAL, lambda f: sp.Add(*(f.xreplace({self.x: row}) for row in rows)))
+            ordered, n = sorted(rows), len(rows)
+            middle = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
+            probe = probe | {N: sp.Integer(n), SMALLEST: ordered[0], LARGEST: ordered[-1], MEDIAN: middle}
+        return self.at(term, probe).evalf(DIGITS)
 
     def domain(self, symbol: Term) -> Interval:
         return self.family.parameters[self.family.names.index(symbol.name)].domain
+
+    def positively(self, term: Term) -> Term:
+        """`-n / (1 - p)` for `n / (p - 1)`."""
+        powers = (f for f in term.atoms(sp.Pow) if f.base.is_Add and f.exp.is_Integer and sp.count_ops(f.base) < 3)
+        return term.xreplace({f: (-1) ** f.exp * (-f.base) ** f.exp for f in powers if self.sign(f.base) == -1})
 
     def sign(self, term: Term) -> int | None:
         """The sign that an expression has for all parameters and data, where its form shows that."""

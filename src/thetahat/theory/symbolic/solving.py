@@ -141,6 +141,15 @@ def _equation(law: Law, score: Term, unknowns: list[Term], found: dict[Term, Ter
     return total(separated(score, law.x, [*unknowns, *found])).xreplace(found)
 
 
+def _cleared(equation: Term) -> Term:
+    """With the powers and logarithms undone that putting in a solution has piled up."""
+    hidden = {f: sp.Dummy(positive=True) for f in equation.atoms(TOTAL) if f.args[0].is_positive}
+    plain = equation.xreplace(hidden)
+    if is_small(plain):
+        plain = min(tidy(plain), tidy(sp.expand_log(sp.powdenest(plain))), key=sp.count_ops)
+    return plain.xreplace({dummy: f for f, dummy in hidden.items()})
+
+
 def solve(law: Law) -> Solution:
     solution = Solution()
     for symbol in law.moving:
@@ -164,5 +173,5 @@ def solve(law: Law) -> Solution:
             eliminated = {s: term.xreplace({symbol: root}) for s, term in eliminated.items()} | {symbol: root}
     for symbol in left:
         plain = total(split(scores[symbol], law.x))
-        solution.remaining.append(tidy(_equation(law, scores[symbol], [], eliminated)) if eliminated else plain)
+        solution.remaining.append(_cleared(_equation(law, scores[symbol], [], eliminated)) if eliminated else plain)
     return solution

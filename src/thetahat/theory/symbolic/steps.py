@@ -24,8 +24,16 @@ class Step:
 
 class _PlusFirst:
     def _as_ordered_terms(self, term: Term, order: Any = None) -> list[Term]:
-        """`x - mu`, where SymPy would write `-mu + x`."""
-        return sorted(term.as_ordered_terms(), key=lambda part: part.could_extract_minus_sign())
+        """`x - mu - log(2*pi)`, where SymPy would write `-mu + x - log(pi) - log(2)`."""
+        parts, constants = [], dict[Term, Term]()
+        for part in term.as_ordered_terms():
+            factor, rest = part.as_coeff_Mul()
+            if isinstance(rest, sp.log) and rest.is_number:
+                constants[factor] = constants.get(factor, 1) * rest.args[0]
+            else:
+                parts.append(part)
+        parts += [factor * sp.log(product) for factor, product in constants.items()]
+        return sorted(parts, key=lambda part: part.could_extract_minus_sign())
 
 
 class _Text(_PlusFirst, StrPrinter):  # type: ignore[misc]

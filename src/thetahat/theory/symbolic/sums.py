@@ -48,9 +48,20 @@ def tidy(term: Term) -> Term:
     inner |= {f: sp.Dummy() for f in term.atoms(sp.Pow) if not f.exp.is_Rational}
     plain, back = term.xreplace(inner), {dummy: f for f, dummy in inner.items()}
     forms = [plain, sp.expand_mul(plain)]
-    if len(plain.free_symbols) <= 7:
+    if len(plain.free_symbols) <= 7 and len(sp.Add.make_args(forms[1])) <= 8:
         forms.insert(0, _without_minus(sp.factor(plain)))
     return min((form.xreplace(back) for form in forms), key=sp.count_ops)
+
+
+def _without_content(product: Term) -> tuple[Term, Term]:
+    """4 and `(x - mu)**2`, for `(2*x - 2*mu)**2`."""
+    content, factors = sp.S.One, []
+    for factor in sp.Mul.make_args(product):
+        base, power = factor.as_base_exp()
+        if base.is_Add and power.is_Integer and (parts := base.primitive())[0].is_Integer:
+            content, factor = content * parts[0] ** power, parts[1] ** power
+        factors.append(factor)
+    return content, product if content == 1 else sp.Mul(*factors)
 
 
 def split(term: Term, *symbols: Term) -> Terms:
@@ -68,7 +79,8 @@ def split(term: Term, *symbols: Term) -> Terms:
             if inside.is_Add:
                 add(inside, factor * outside)
             else:
-                found[inside] = found.get(inside, 0) + factor * outside
+                content, inside = _without_content(inside)
+                found[inside] = found.get(inside, 0) + factor * outside * content
 
     add(term, sp.S.One)
     return found
@@ -104,6 +116,7 @@ def written_out(term: Term, x: Term, depth: int = 0) -> Term:
     row = sp.IndexedBase(x.name, real=True)[index]
 
     def written(f: Term) -> Term:
-        return sp.Sum(written_out(f.args[0], x, depth + 1).xreplace({x: row}), (index, 1, N))
+        inner = {g: written_out(g, x, depth + 1) for g in f.args[0].atoms(TOTAL)}
+        return sp.Sum(f.args[0].xreplace(inner | {x: row}), (index, 1, N))
 
     return term.xreplace({f: written(f) for f in term.atoms(TOTAL)})

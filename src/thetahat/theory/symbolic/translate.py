@@ -113,6 +113,7 @@ _FORMS: dict[str, Callable[..., Term]] = {
     "log_rising": lambda a, b: _loggamma(a + b) - _loggamma(a),
     "log_poisson_mass": lambda k, rate: k * _log(rate) - rate - _loggamma(k + 1),
     "exp_remainder": lambda w, q: (_exp(q * w) - 1 - q * w) / q**2,
+    "_log_remainder": lambda z, q: (q * z - _log(1 + q * z)) / q**2,
     "_fall_from_peak": lambda a, x: a * _log(x / a) + a - x,
     "xlogy": lambda x, y: x * _log(y),
     "xlog1py": lambda x, y: x * _log(1 + y),
@@ -191,7 +192,7 @@ def _composites_in(root: Expr) -> dict[Expr, tuple[Callable[..., Term], Expr]]:
 
 def _applied(f: Expr, args: list[Term]) -> Term:
     if f.op is POLYNOMIAL or f.op.name not in _FORMS:
-        raise TraceError(f"{f.op.name.strip('_')} has no textbook form")
+        raise TraceError("a part of it is computed numerically")
     form = _FORMS[f.op.name]
     if not (isinstance(f.op, Primitive) and any(f.static)):
         return form(*args)

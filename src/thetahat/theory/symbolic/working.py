@@ -64,6 +64,8 @@ class Working:
         kind = "probability" if law.family.discrete else "density"
         first: list[Line] = [support + kind, (sp.Symbol("log f"), law.logpdf)]
         first += ["and n independent values have the sum of these:", (sp.Symbol("l"), self.loglik)]
+        for weight, rest in law.tied.items():
+            first.append(f"The weights sum to 1, so {plain(rest)} stands for {weight}.")
         scores: list[Line] = [(sp.Symbol(f"dl/d{s}"), self.score[i]) for i, s in enumerate(law.free)]
         steps = [
             Step("Log-likelihood", first),
@@ -127,10 +129,11 @@ class Working:
         if not inner:
             return
         hessian = self.hessian.extract(inner, inner)
-        yield f"The second derivatives in {_listed([law.free[i] for i in inner])} are"
+        names = _listed([law.free[i] for i in inner])
+        yield f"The second derivatives in {names} are" if len(inner) > 1 else f"The second derivative in {names} is"
         yield sp.Symbol("H"), hessian
         if self.form and self.form.is_full and self.information is not None:
-            yield "Where the score is 0, these come to"
+            yield "Where the score is 0, that comes to"
             yield sp.Symbol("H"), -self._hatted(self.information)
             yield (
                 f"which is negative{' definite' * (len(inner) > 1)}. In a full exponential family the "
@@ -150,7 +153,7 @@ class Working:
 
     def _sufficiency(self) -> Iterator[Line]:
         if not self.form:
-            yield "The data do not separate from the unknowns in the density, so the whole sample is needed."
+            yield "The data do not separate from the unknowns in the density, so no short summary was found."
             return
         yield "The unknowns meet the data only through these, so by the factorisation theorem they suffice:"
         yield from ((sp.Symbol(f"T{k}"), statistic) for k, statistic in enumerate(self.sufficient, 1))
@@ -174,13 +177,13 @@ class Working:
             if inverse is not None:
                 slope = sp.Matrix([target]).jacobian(law.free)
                 yield sp.Symbol(f"CRLB({name})"), tidy((slope * inverse * slope.T)[0])
-        for name, attains in self.attains.items():
+        kind = "a multiple of the score" if len(law.free) == 1 else "a combination of the scores"
+        for name in (name for name, attains in self.attains.items() if attains):
+            yield f"{name}_hat - {name} is {kind}, so {name}_hat is unbiased and attains the bound."
+        if missed := [name for name, attains in self.attains.items() if not attains]:
             yield (
-                f"{name}_hat - {name} is a multiple of the score, so {name}_hat is unbiased and attains the bound."
-                if attains and len(law.free) == 1
-                else f"{name}_hat - {name} is a combination of the scores, so {name}_hat is unbiased and attains the bound."
-                if attains
-                else f"No unbiased estimator of {name} attains the bound."
+                f"No statistic differs from {' or '.join(missed)} by {kind}, so no unbiased estimator attains "
+                f"{'its bound' if len(missed) == 1 else 'their bounds'}."
             )
 
     def _inverse_information(self) -> Term | None:
