@@ -80,7 +80,8 @@ def as_interval(name: str, bound: Any) -> Interval:
         if not isinstance(bound, tuple | list | np.ndarray) or len(bound) != 2:
             raise DataError(f"The bounds of {name} must be a pair (low, high) or a th.Interval, not {bound!r}.")
         ends = (default if end is None else end for end, default in zip(bound, (-math.inf, math.inf), strict=True))
-        bound = Interval(*(float(as_numbers(end, f"the bounds of {name}")) for end in ends))
+        low, high = (float(as_numbers(end, f"the bounds of {name}")) for end in ends)
+        bound = Interval(low, high)
     if not bound.low < bound.high:
         raise DataError(
             f"The bounds of {name} must have low below high, but are {bound.low:g} and {bound.high:g}. "

@@ -11,7 +11,7 @@ import numpy as np
 
 from thetahat.calculus.lanes import Lane, every, larger, negate, smaller, some, take, where
 from thetahat.engines.table import Indices
-from thetahat.solve.step import MOST_UNROLLED, has_converged, has_moved, planner
+from thetahat.solve.step import MOST_UNROLLED, has_converged, has_moved, next_metric, planner
 from thetahat.solve.trust import trust_step
 
 Point = Sequence[Lane]
@@ -78,15 +78,16 @@ def climb(
     impossible = negate(_is_finite(jet))
     if not ledger and (impossible or not size):
         return Ascent(point, -np.inf if impossible else jet[0], jet, Stop(4 * impossible), 1.0, False)
-    plan = planner(size).batch if ledger else planner(size).single
     grain = getattr(objective, "grain", 0.0)
 
     for steps in range(max_steps + 1):
         if size <= MOST_UNROLLED:
+            plan = planner(size).batch if ledger else planner(size).single
             planned = plan(radius, *point, *low, *high, *metric, *jet)
             metric, usable, planned = planned[:size], planned[size] | impossible, planned[size + 1 :]
         else:
-            metric = plan(radius, *point, *low, *high, *metric, *jet[: 1 + size], *jet[1 + size :: size + 1])
+            slopes, diagonal = np.asarray(jet[1 : 1 + size]), np.asarray(jet[1 + size :: size + 1])
+            metric = next_metric(np.asarray(point), np.asarray(metric) if steps else 0.0, slopes, diagonal)
             usable, planned = impossible, [0.0] * (5 + size)
         if usable is not True and not every(usable):
             planned = _replan(usable, planned, radius, point, low, high, metric, jet)

@@ -2,16 +2,21 @@
 
 A jet is a function's value, then its gradient, then its Hessian row by row. Lengths are measured
 in a metric that follows the curvature, so the scale of a coordinate does not matter.
+
+In a dimension too large to unroll, the same functions run directly. A vector is then a list of one
+array, with a row for each coordinate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from thetahat.calculus.graph import ZERO, Value, where
 from thetahat.calculus.lanes import Formula
+from thetahat.engines.table import Floats
 
 # Past this dimension LAPACK factorises faster than unrolled code can be generated.
 MOST_UNROLLED = 8
@@ -24,11 +29,15 @@ Matrix = Sequence[Vector]
 
 
 def _larger(a: Value, b: Value) -> Value:
-    return where(a > b, a, b)
+    return np.where(a > b, a, b)
 
 
 def _smaller(a: Value, b: Value) -> Value:
-    return where(a < b, a, b)
+    return np.where(a < b, a, b)
+
+
+def _over_coordinates(join: Callable[[Value, Value], Value], ufunc: np.ufunc, vector: Vector) -> Value:
+    return ufunc.reduce(vector[0]) if type(vector[0]) is np.ndarray else reduce(join, vector)
 
 
 def _dot(a: Vector, b: Vector) -> Value:
@@ -68,7 +77,9 @@ def _solve(lower: Matrix, inverse_pivots: Vector, right: Vector) -> list[Value]:
 
 def _drift(point: Vector, step: Vector) -> Value:
     """Above 1, a coordinate more than doubles or a logarithm changes by over 3: too far on a quadratic's word."""
-    return reduce(_larger, [abs(s) / _larger(abs(x), 3.0) for x, s in zip(point, step, strict=True)])
+    return _over_coordinates(
+        _larger, np.maximum, [abs(s) / _larger(abs(x), 3.0) for x, s in zip(point, step, strict=True)]
+    )
 
 
 def has_converged(decrement: Value, drift: Value, rows: Value, grain: float = 0.0) -> Value:
@@ -97,36 +108,40 @@ def _move(
     share of it that trust allows, the share taken, the gain predicted, the length, the largest
     relative change that the whole step would make, and then the point reached.
     """
-    length = np.sqrt(sum((m * s) ** 2 for m, s in zip(metric, step, strict=True)))
+    length = np.sqrt(_over_coordinates(add, np.add, [(m * s) ** 2 for m, s in zip(metric, step, strict=True)]))
     drift = _drift(point, step)
-    trusted = _smaller(where(drift > 1, 1 / drift, 1.0), where(length > radius, radius / length, 1.0))
-    share = trusted
-    for x, s, a, b in zip(point, step, low, high, strict=True):
-        share = _smaller(where((x + s < a) | (x + s > b), (where(s < 0, a, b) - x) / s, 1.0), share)
+    trusted = _smaller(np.where(drift > 1, 1 / drift, 1.0), np.where(length > radius, radius / length, 1.0))
+    room = [
+        np.where((x + s < a) | (x + s > b), (np.where(s < 0, a, b) - x) / s, 1.0)
+        for x, s, a, b in zip(point, step, low, high, strict=True)
+    ]
+    share = _smaller(_over_coordinates(_smaller, np.minimum, room), trusted)
     # A hair beyond, so that clipping lands exactly on an edge.
-    stretch = where(share < trusted, share * (1 + 1e-12), share)
+    stretch = np.where(share < trusted, share * (1 + 1e-12), share)
     reached = [_smaller(_larger(x + stretch * s, a), b) for x, s, a, b in zip(point, step, low, high, strict=True)]
     return [trusted, share, share * (slope - share * bend / 2), share * length, drift, *reached]
 
 
 @cache
-def mover(size: int) -> Formula:
-    """`_move`, taking radius, slope and bend, and then its five vectors end to end."""
+def _mover(size: int) -> Formula:
     return Formula.of(lambda *inputs: _move(*_chunks(inputs[3:], size), *inputs[:3]), 3 + 5 * size)  # type: ignore[call-arg]
 
 
-def _frame(
-    point: Vector, low: Vector, high: Vector, metric: Vector, gradient: Vector, diagonal: Vector
-) -> tuple[list[Value], list[Value]]:
-    """Which coordinates are pressed against an edge, and the new metric."""
-    held = [
-        ((x <= a) & (g <= 0)) | ((x >= b) & (g >= 0)) for x, a, b, g in zip(point, low, high, gradient, strict=True)
-    ]
-    # The slope stands in where there is no curvature, and the past where it collapses at once.
-    return held, [
-        _larger(np.sqrt(_larger(abs(h), abs(g) / _larger(abs(x), 3.0))), _larger(m / 2, 1e-100))
-        for x, m, g, h in zip(point, metric, gradient, diagonal, strict=True)
-    ]
+def move(radius: Floats, slope: Floats, bend: Floats, *vectors: Floats) -> Floats:
+    """The last results of `_move`, whose five vectors have a row for each coordinate and a column a problem."""
+    size, count = vectors[0].shape
+    if size > MOST_UNROLLED:
+        return np.vstack(_move(*([vector] for vector in vectors), radius, slope, bend)[2:])
+    inputs = np.concatenate([(radius, slope, bend), *vectors])
+    if count == 1:
+        return np.array(_mover(size).single(*inputs[:, 0].tolist())[2:])[:, None]
+    return np.array(_mover(size).batch(*inputs)[2:])
+
+
+def next_metric(x: Value, metric: Value, slope: Value, curvature: Value) -> Value:
+    """The slope stands in where there is no curvature, and the past where it collapses at once."""
+    steepness = _larger(abs(curvature), abs(slope) / _larger(abs(x), 3.0))
+    return _larger(np.sqrt(steepness), _larger(metric / 2, 1e-100))
 
 
 @cache
@@ -134,31 +149,23 @@ def planner(size: int) -> Formula:
     """Plans a pure Newton step from the radius, point, low, high, metric and jet, end to end.
 
     The results are the new metric; whether the step is usable, its decrement and the firmness;
-    and the last results of `_move`. In a dimension too large to unroll, the jet holds only the
-    Hessian's diagonal, and the metric is the only result.
+    and the last results of `_move`.
     """
 
     def plan(radius: Value, *inputs: Value) -> list[Any]:
         point, low, high, metric = _chunks(inputs[: 4 * size], size)
         gradient, *hessian = _chunks(inputs[4 * size + 1 :], size)
-        diagonal = hessian[0] if size > MOST_UNROLLED else [row[i] for i, row in enumerate(hessian)]
-        held, metric = _frame(point, low, high, metric, gradient, diagonal)
-        if size > MOST_UNROLLED:
-            return metric
+        metric = list(map(next_metric, point, metric, gradient, [row[i] for i, row in enumerate(hessian)]))
+        sides = zip(point, low, high, gradient, strict=True)
+        held = [((x <= a) & (g <= 0)) | ((x >= b) & (g >= 0)) for x, a, b, g in sides]
         lower, inverse_pivots, firmness = _factorise(hessian, held)
         pull = [where(stays, 0.0, g) for stays, g in zip(held, gradient, strict=True)]
         step = _solve(lower, inverse_pivots, pull)
         decrement = _dot(pull, step)
         trusted, share, *rest = _move(point, low, high, metric, step, radius, decrement, decrement)
-        return [
-            *metric,
-            (firmness > LEAST_FIRMNESS) & (trusted > 0.2) & (share > 0),
-            decrement,
-            firmness,
-            *rest,
-        ]
+        return [*metric, (firmness > LEAST_FIRMNESS) & (trusted > 0.2) & (share > 0), decrement, firmness, *rest]
 
-    return Formula.of(plan, 2 + 5 * size + (size if size > MOST_UNROLLED else size * size))
+    return Formula.of(plan, 2 + 5 * size + size * size)
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from thetahat.engines.table import Floats
-from thetahat.solve.step import LEAST_FIRMNESS, MOST_UNROLLED, mover
+from thetahat.solve.step import LEAST_FIRMNESS, MOST_UNROLLED, move
 
 # Up to this size an eigendecomposition costs less than importing LAPACK's other routines.
 _MOST_DIAGONALISED = 24
@@ -80,7 +80,4 @@ def trust_step(radius: Any, point: Floats, low: Floats, high: Floats, metric: Fl
         held |= blocked
     slope = (pull * step).sum(1)
     bend = (step[:, None, :] @ curvature @ step[:, :, None])[:, 0, 0]
-    inputs = np.concatenate([(radius, slope, bend), point, low, high, metric, step.T / metric])
-    if inputs.shape[1] == 1:
-        return np.array([*(figure[0] for figure in judged), *mover(size).single(*inputs[:, 0].tolist())[2:]])[:, None]
-    return np.vstack([*judged, *mover(size).batch(*inputs)[2:]])
+    return np.concatenate([judged, move(radius, slope, bend, point, low, high, metric, step.T / metric)])
