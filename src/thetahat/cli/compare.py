@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from thetahat.cli import options as opt
 from thetahat.cli.output import check_destinations, deliver
+from thetahat.cli.streaming import Scheduler
 
 if TYPE_CHECKING:
     from thetahat.fitting.compare import Ranking
@@ -31,6 +32,7 @@ def compare(
     kind: opt.Kind = "auto",
     fix: opt.Fix = (),
     quantile: opt.Quantiles = (),
+    scheduler: Scheduler = None,
     columns: opt.ColumnOptions | None = None,
     as_json: opt.Json = False,
     output: opt.Output = None,
@@ -53,10 +55,10 @@ def compare(
     check_destinations(file, output, report)
     fixed, known = opt.fixed_values_and_columns(fix)
     families = [each for text in family for each in opt.families_named(text)]
-    with opened_sample(file, columns, reading, known=known) as sample:
+    with opened_sample(file, columns, reading, known=known, scheduler=scheduler) as sample:
         ranking = sample.ranking(families or None, criterion, kind, fixed)
         quantiles = {f"quantile({q:.10g})": [fit.quantile(q).value for fit in ranking] for q in quantile}
-        record = ranking.to_dict() | {"input": sample.source.to_dict()}
+        record: dict[str, Any] = ranking.to_dict() | {"input": sample.source.to_dict()}
         for place, fit in enumerate(record["fits"] if quantile else ()):
             values = (column[place] for column in quantiles.values())
             fit["quantiles"] = [{"q": q, "value": value} for q, value in zip(quantile, values, strict=True)]

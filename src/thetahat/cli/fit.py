@@ -7,11 +7,12 @@ from cyclopts import Parameter
 import thetahat as th
 from thetahat.cli import options as opt
 from thetahat.cli.output import check_destinations, deliver, note
+from thetahat.cli.streaming import Scheduler
 
 if TYPE_CHECKING:
     from thetahat.fitting.compare import Ranking
 
-_RIVALS_NAMED = 3
+_RIVALS_NAMED, _GROUPS_REPORTED = 3, 1000
 
 Family = Annotated[str | None, Parameter(group=opt.RESULT, help=f"{opt.FAMILY_HELP} By default, the best of many.")]
 By = Annotated[
@@ -31,6 +32,7 @@ def fit(
     level: opt.Level = 0.95,
     interval: opt.IntervalMethod = None,
     seed: opt.Seed = 0,
+    scheduler: Scheduler = None,
     columns: opt.ColumnOptions | None = None,
     by: By = (),
     as_json: opt.Json = False,
@@ -56,6 +58,8 @@ def fit(
     check_destinations(file, output, report, save)
     fixed, known = opt.fixed_values_and_columns(fix)
     chosen = None if family is None else opt.family_named(family)
+    if chosen is not None and chosen.multivariate:
+        raise th.DataError(f"The command fits one number a row. Fit {chosen.name} in Python, with thetahat.fit.")
     if by and chosen is None:
         raise th.DataError("--by needs --family, so that the groups can be compared. `thetahat compare` helps choose.")
     if by and save:
@@ -64,14 +68,14 @@ def fit(
         raise th.DataError("--seed does not go with --by, where each group's bootstrap has the seed 0.")
     if quantile and known:
         raise th.DataError(f"{next(iter(known))} differs from row to row, so there is no one quantile.")
-    with opened_sample(file, columns, reading, by, known) as sample:
+    with opened_sample(file, columns, reading, by, known, scheduler=scheduler) as sample:
         source = sample.source
         if by and chosen:
             from thetahat.cli.groups import GroupTable
 
             fits = th.fit_groups(sample.data, chosen, by=sample.by, **sample.keywords(fixed))
             groups = GroupTable(fits, chosen, sample, level, interval, quantile)
-            sample.write_report(fits, report, level=level)
+            sample.write_report(fits, report, level=level, table=groups.sheet(_GROUPS_REPORTED) if report else None)
             record = groups.to_dict() | {"input": source.to_dict()} if as_json else {}
             deliver(f"{groups}\n\n{source.describe()}", record, groups.columns(), as_json=as_json, output=output)
             return

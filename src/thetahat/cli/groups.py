@@ -1,6 +1,5 @@
 """The results of `thetahat fit --by`: a row for each group."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -9,17 +8,16 @@ import numpy as np
 
 import thetahat as th
 from thetahat.cli.output import reworded
-from thetahat.cli.sample import INDEX, Sample
-from thetahat.data.keys import group_rows
+from thetahat.cli.sample import Sample
 from thetahat.fitting.group_quantiles import group_quantiles
 from thetahat.report import text
 from thetahat.report.digits import count
 from thetahat.report.export import as_records
-from thetahat.report.sheet import METHODS, cells
+from thetahat.report.sheet import METHODS, Sheet, cells
 
 # Profiles take milliseconds a group. Past these sizes that is a wait, and the default is Wald.
 _MOST_PROFILED_GROUPS, _MOST_PROFILED_ROWS = 500, 500_000
-_MOST_SHOWN, _MOST_EXPLAINED = 50, 10
+_MOST_PRINTED, _MOST_EXPLAINED = 50, 10
 _PARTS = ("", "_se", "_low", "_high")
 
 
@@ -42,7 +40,8 @@ class GroupTable:
         self._method = None if method == "none" else method
         plain = fits.columns()
         self._keys = dict(list(plain.items())[: len(sample.by or ())])
-        self._messages = _naming_rows(plain["message"], sample)
+        worded = {message: reworded(sample.source.with_rows(message)) for message in set(plain["message"])}
+        self._messages = [worded[message] for message in plain["message"]]
         self._require_an_estimate()
 
         none = np.full((2, len(fits)), np.nan)
@@ -77,43 +76,27 @@ class GroupTable:
         return {"family": self._family.name, "by": by, "intervals": intervals, "groups": as_records(columns)}
 
     def __str__(self) -> str:
+        return text.laid_out(self.sheet(_MOST_PRINTED), left=2)
+
+    def sheet(self, most: int) -> Sheet:
+        """The first `most` groups, and the message of some that have no plain maximum."""
         fits = self._fits
         verdicts = ", ".join(f"{count(n)} {status}" for status, n in Counter(fits.status.tolist()).most_common())
         title = f"{self._family.name} fitted to {count(len(fits))} group{'s' * (len(fits) != 1)}: {verdicts}"
         spread = f"{100 * self._level:.6g}% interval" if self._method else "std. error"
         rows = [[", ".join(self._keys), "status", "n", *(cell for name in self._estimates for cell in (name, spread))]]
-        for i in range(min(len(fits), _MOST_SHOWN)):
+        for i in range(min(len(fits), most)):
             rows.append([self._label(i), str(fits.status[i]), count(fits.n[i])])
             for name, numbers in self._estimates.items():
                 _, value, error, limits = cells(name, *(float(values[i]) for values in numbers))
                 rows[-1] += [value, limits if self._method else error]
-        lines = [title, "", text.table(rows, left=2)]
-        if len(fits) > _MOST_SHOWN:
-            lines.append(f"... and {count(len(fits) - _MOST_SHOWN)} more. --output and --json give every group.")
-        if self._method:
-            lines += ["", f"Intervals: {METHODS[self._method]}."]
-        return "\n".join(lines + self._explanations())
+        footer = [f"... and {count(len(fits) - most)} more. --output and --json give them all."] * (len(fits) > most)
+        footer += [f"Intervals: {METHODS[self._method]}."] if self._method else []
+        return Sheet(title, [], rows, footer + self._explanations())
 
     def _explanations(self) -> list[str]:
         unusual = np.flatnonzero(self._fits.status != th.Status.MAXIMUM)
         lines = [f"{self._label(i)}: {self._messages[i]}" for i in unusual[:_MOST_EXPLAINED]]
         if len(unusual) > _MOST_EXPLAINED:
             lines.append(f"{count(len(unusual) - _MOST_EXPLAINED)} more groups have a message in --output and --json.")
-        return [""] * bool(lines) + [textwrap.fill(line, 100, subsequent_indent="  ") for line in lines]
-
-
-def _naming_rows(messages: list[str], sample: Sample) -> list[str]:
-    """The groups' messages, which count each group's own data from 0, with the row numbers of the file."""
-    by_text = {message: reworded(message) for message in set(messages)}
-    messages = [by_text[message] for message in messages]
-    in_memory = all(isinstance(keys, np.ndarray) for keys in (sample.by or {}).values())
-    if not in_memory or not any(map(INDEX.search, by_text.values())):
-        return messages
-    rows = sample.source.first_row + np.flatnonzero(sample.source.kept)
-    _, order, offsets = group_rows(sample.by, len(rows), drop_missing=False)
-    rows = rows[order]
-
-    def named(message: str, start: int) -> str:
-        return INDEX.sub(lambda found: f"row {rows[start + int(found[1])]}", message)
-
-    return list(map(named, messages, offsets))
+        return lines

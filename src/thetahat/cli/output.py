@@ -20,6 +20,7 @@ _AS_OPTIONS = {
     r"""fixed=\{['"](\w+)['"]: ([^{}]*)\}""": r"--fix \1=\2",
     r"""\bkind=['"](continuous|discrete)['"]""": r"--kind \1",
     r" Try start= or bounds=\.": " Try another family, or hold a parameter with --fix.",
+    r"\s+or\s+limit\s+it\s+with\s+bounds=": "",
     r"\bfixed=": "--fix",
     r"\bfamilies=": "--family",
     r"""\bth\.(shifted|zero_inflated)\(['"](\w+)['"]\)""": r"\1(\2)",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 import thetahat as th
 from thetahat.cli.options import ColumnOptions, FileOptions, is_number
 from thetahat.cli.output import reworded
+from thetahat.cli.streaming import connected, is_streamed, stream_sample
 from thetahat.data.tables.formats import read_table
 
 if TYPE_CHECKING:
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-INDEX = re.compile(r"\bindex (\d+)\b")
 OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "truncate_below": -np.inf, "truncate_above": np.inf}
 """What an empty cell means in the columns where it does not leave its row out."""
 
@@ -37,11 +38,15 @@ class Source:
 
     def row_of(self, index: int) -> int:
         """The file's number for the row at `index` in the sample."""
-        return self.first_row + int(np.flatnonzero(self.kept)[index])
+        return self.first_row + int(self._places[index])
+
+    @cached_property
+    def _places(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.kept)
 
     def with_rows(self, message: str) -> str:
         """A message of the library's, which counts data from 0, with the row numbers of the file."""
-        return INDEX.sub(lambda found: f"row {self.row_of(int(found[1]))}", message)
+        return re.sub(r"\bindex (\d+)\b", lambda found: f"row {self.row_of(int(found[1]))}", message)
 
     @contextmanager
     def naming_rows(self) -> Iterator[None]:
@@ -125,11 +130,14 @@ def opened_sample(
     reading: FileOptions | None,
     by: Sequence[str] = (),
     known: Mapping[str, str] | None = None,
+    scheduler: str | None = None,
 ) -> Iterator[Sample]:
-    """The sample, for a block in which errors name the rows of the file."""
-    sample = read_sample(file, options or ColumnOptions(), reading or FileOptions(), by, known)
-    with sample.source.naming_rows():
-        yield sample
+    """The sample, in memory or streamed, for a block in which errors name the rows of the file."""
+    with connected(scheduler):
+        read = stream_sample if is_streamed(file, scheduler) else read_sample
+        sample = read(file, options or ColumnOptions(), reading or FileOptions(), by, known)
+        with sample.source.naming_rows():
+            yield sample
 
 
 def read_sample(

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from thetahat.engines.table import Floats
+from thetahat.engines.table import Floats, Indices
 from thetahat.errors import Error
 from thetahat.estimate.result import Status
 from thetahat.families.family import Family, Params
@@ -31,7 +31,8 @@ def group_quantiles(fits: Fits, family: Family, q: float, level: float, method: 
         if method is not None:
             found[2:, together] = wald_limits(value, error, family.support.low, family.support.high, level)
         alone &= np.isnan(found[1])
-    for index in tracked(np.flatnonzero(alone), np.count_nonzero(alone), "Finding quantiles"):
+    rest = np.flatnonzero(alone)
+    for index in tracked(rest, len(rest), "Finding quantiles"):
         with suppress(Error):
             estimate = fits[fits.keys[index]].quantile(q)
             found[:2, index] = estimate.value, estimate.se
@@ -41,11 +42,11 @@ def group_quantiles(fits: Fits, family: Family, q: float, level: float, method: 
 
 
 @np.errstate(all="ignore")
-def _by_delta_method(fits: Fits, family: Family, q: float, groups: Floats) -> tuple[Floats, Floats]:
+def _by_delta_method(fits: Fits, family: Family, q: float, groups: Indices) -> tuple[Floats, Floats]:
     params = {name: values[groups] for name, values in fits.params.items()}
 
     def quantile(moved: Params) -> Floats:
-        return np.zeros(len(groups)) + feature_of(family, "quantile", q, params | moved)
+        return np.broadcast_to(feature_of(family, "quantile", q, params | moved), len(groups))
 
     slopes = np.empty((len(groups), len(fits.free)))
     for j, name in enumerate(fits.free):

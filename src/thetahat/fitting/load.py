@@ -130,12 +130,16 @@ def _family(record: Record, name: str, given: Family | None, outer: Family | Non
         return None
     law = _field(record, "law", dict)
     if _field(law, "notation", object) is not None:
-        family = family_named(_field(law, "notation", str))
+        text = _field(law, "notation", str)
+        try:
+            family = family_named(text)
+        except DataError as error:
+            raise DataError(f"{error} If a later release added this family, upgrade thetahat.") from None
         if isinstance(family, Categorical):
             return family.with_labels([hashable(label) for label in _field(law, "labels", list)])
         return family
     domains = _field(law, "domains", dict)
-    if given is not None and given.names == tuple(domains):
+    if given is not None and (given.name, given.names) == (name, tuple(domains)):
         return given
     limits = (family for family in _limits_of(outer) if (family.name, family.names) == (name, tuple(domains)))
     parameters = tuple(Parameter(key, _interval(_field(domains, key, dict))) for key in domains)

@@ -1,5 +1,6 @@
 """Write a fit as JSON that every later release can open. docs/saving.md describes the format."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -18,7 +19,7 @@ FORMAT, VERSION = "thetahat.fit", 1
 _DETAILS = ("derivatives", "method", "penalty", "links")
 
 
-def save(path: Place, record: dict[str, Any], result: Result, bounds: dict[str, Any]) -> None:
+def save(path: Place, record: dict[str, Any], result: Result, bounds: Mapping[str, Any]) -> None:
     """Write the `record` of a summary, with what more it takes to rebuild `result`."""
     head = {"format": FORMAT, "version": VERSION, "written_by": f"thetahat {version('thetahat')}"}
     ranges = {name: _interval(bound) for name, bound in bounds.items() if isinstance(bound, Interval)}

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from thetahat.errors import Error
 from thetahat.estimate.result import Result
 from thetahat.report import text
@@ -35,14 +37,21 @@ class Summary:
     """By probability: a name, the estimate, its standard error and its two limits."""
 
     def columns(self) -> dict[str, list[Any]]:
-        """A table with a row for each parameter and each quantile. A fixed parameter has only its value."""
+        """A table with a row for each parameter and each quantile. A fixed one is listed if it is one number."""
         result, errors = self._result, entries(self._result.se)
+        params = {name: value for name, value in result.params.items() if name in result.se or not np.ndim(value)}
         lines = [
             (name, value, errors.get(name, math.nan), *self.intervals.get(name, _NO_LIMITS))
-            for name, value in entries(result.params).items()
+            for name, value in entries(params).items()
         ] + list(self.quantiles.values())
         numbers = dict(zip(("name", "estimate", "se", "low", "high"), map(list, zip(*lines, strict=True)), strict=True))
-        shared = {"level": self.level, "method": self.method, "family": result.name, "status": result.status.value}
+        numbers["fixed"] = [name not in errors for name in entries(params)] + [False] * len(self.quantiles)
+        shared: dict[str, Any] = {
+            "level": self.level,
+            "method": self.method,
+            "family": result.name,
+            "status": result.status.value,
+        }
         shared |= {"n": self._fit.n, "loglik": result.loglik}
         return numbers | {name: [value] * len(lines) for name, value in shared.items()}
 

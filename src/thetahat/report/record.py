@@ -11,6 +11,8 @@ from thetahat.estimate.result import Result
 
 def strict(value: Any) -> Any:
     """Nested dicts, sequences and arrays of numbers, in a form that any JSON reader takes."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

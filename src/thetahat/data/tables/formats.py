@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
@@ -62,6 +61,8 @@ def _workbook(data: bytes, name: str, options: Reading, wanted: Collection[str])
 def _utf8(data: bytes) -> bytes:
     if data.isascii() and b"\0" not in data[:4]:
         return data
+    import charset_normalizer
+
     decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=2).best()
     if decoded is None:
         raise DataError("It is not text, a workbook or Parquet.")
