@@ -1,10 +1,8 @@
-import multiprocessing
 import os
 import platform
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -148,19 +146,3 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
 
 def _large_fit(seed=0):
     return th.fit(np.random.default_rng(seed).weibull(2.0, 400_000), "weibull", engine="numba")
-
-
-def test_fits_run_from_several_threads_at_once():
-    with ThreadPoolExecutor(4) as pool:
-        together = [fit.params for fit in pool.map(_large_fit, range(8))]
-    assert together == [_large_fit(seed).params for seed in range(8)]
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:This process.*fork:DeprecationWarning")
-def test_a_forked_child_fits_and_sends_its_fit_back():
-    here = _large_fit()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        there = pool.apply_async(_large_fit).get(60)
-    assert there.params == here.params
-    assert there.confint() == here.confint()

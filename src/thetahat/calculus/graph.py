@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Hashable, Iterable
+from threading import RLock
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
@@ -165,6 +166,7 @@ def _record(name: str, args: Iterable[Value]) -> Value:
 
 
 _NODES: WeakValueDictionary[Hashable, Expr] = WeakValueDictionary()
+_ADDING = RLock()
 
 
 def node(op: Op, args: tuple[Expr, ...] = (), static: Hashable = None, depends: int = 0) -> Expr:
@@ -180,7 +182,9 @@ def node(op: Op, args: tuple[Expr, ...] = (), static: Hashable = None, depends: 
             rank = hash((rank, arg.rank))
         found.depends = depends & ~ROW if op is SUM else depends
         found.rank = rank
-        _NODES[key] = found
+        # Nodes are compared by identity, so two threads must not each keep their own.
+        with _ADDING:
+            return _NODES.setdefault(key, found)
     return found
 
 
