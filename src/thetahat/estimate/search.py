@@ -19,6 +19,9 @@ _MOST_EXAMINED = 3
 # A point of a profile that takes longer than this is running away, and is left out.
 _SCAN_STEPS = 60
 
+Scan = tuple[int, list[Point]]
+"""A coordinate, and starts at rising values of it."""
+
 
 def search(surface: Surface) -> list[Finding]:
     """The findings, of which the first is the one that the verdict rests on."""
@@ -35,15 +38,28 @@ def search(surface: Surface) -> list[Finding]:
     origin = [
         min(max(x if abs(x) < np.inf else 0.0, a), b) for x, a, b in zip(origin, surface.low, surface.high, strict=True)
     ]
-    others = [ascend(surface, start) for start in (*surface.restarts(), *_scanned(surface))]
+    scan = surface.scan()
+    others = [ascend(surface, start) for start in (*surface.restarts(), *_scanned(surface, scan))]
+    if not scan and first.kind is Kind.SPIKE and not any(finding.is_attained for finding in others):
+        others += [ascend(surface, start) for start in _scanned(surface, _away_from_spike(surface, origin, first))]
     if not any(finding.is_attained for finding in (first, *others)):
-        others += [ascend(surface, start) for start in blind_starts(surface, origin)]
+        others += [ascend(surface, start) for start in blind_starts(surface, origin) if list(start) != origin]
     return ranked(surface, [first, *others], origin)
 
 
-def _scanned(surface: Surface) -> Iterator[Point]:
-    """A point near each peak of the profile that the surface asks to have scanned."""
-    index, starts = surface.scan() or (0, [])
+def _away_from_spike(surface: Surface, origin: Point, spike: Finding) -> Scan | None:
+    """A scan of the logarithm that ran up a spike, in case the climb leapt over a peak on its way."""
+    travel = np.subtract(spike.ascent.point, origin) * [c.logarithmic for c in surface.coordinates]
+    if not (travel < -10).any():
+        return None
+    index = int(np.nanargmin(travel))
+    places = (origin[index] + step for step in (-4.0, -2.0, -1.0, 0.0, 1.0, 2.5))
+    return index, [moved(origin, index, at) for at in places if surface.low[index] <= at <= surface.high[index]]
+
+
+def _scanned(surface: Surface, scan: Scan | None) -> Iterator[Point]:
+    """A point near each peak of one coordinate's profile."""
+    index, starts = scan or (0, [])
     profile: list[Ascent] = []
     for start in starts:
         low, high = (moved(side, index, start[index]) for side in (surface.low, surface.high))

@@ -1,5 +1,7 @@
 """From a finding to a result, or to the reason that there is none."""
 
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from thetahat.errors import ConvergenceError, NoMaximumError
 from thetahat.estimate import wording
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
+from thetahat.estimate.slices import moved
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Stop
 from thetahat.solve.step import inverse_curvature
@@ -73,8 +76,26 @@ def _with_kink_curvature(surface: Surface, point: Point, jet: Any) -> tuple[Any,
     return [*jet[: 1 + size], *hessian.ravel().tolist()], False
 
 
+def _plainest_runaway(surface: Surface) -> list[Point] | None:
+    """Two points between which one coordinate alone makes every row certain, the quickest if several do."""
+    home = np.clip(0.0, surface.low, surface.high).tolist()
+
+    def out(index: int, distance: float) -> Point:
+        distance = distance if surface.coordinates[index].logarithmic else np.sinh(distance)
+        return moved(home, index, np.clip(home[index] + distance, surface.low[index], surface.high[index]))
+
+    ways = product(range(len(home)), (-1, 1))
+    certain = [(i, sign) for i, sign in ways if surface.is_saturated(surface.objective(out(i, 30 * sign))[0])]
+    if not certain:
+        return None
+    index, sign = max(certain, key=lambda way: surface.objective(out(*way))[0])
+    return [home, out(index, 30 * sign)]
+
+
 def _refusal(surface: Surface, finding: Finding) -> Exception:
     reason = surface.reason_for_no_maximum()
+    if surface.is_saturated(finding.value) and (points := _plainest_runaway(surface)):
+        finding = replace(finding, points=points, note="")
     if finding.kind is not Kind.UNRESOLVED or reason:
         return NoMaximumError(wording.no_maximum(surface, finding, reason))
     return ConvergenceError(wording.unresolved(surface, finding, finding.ascent.stop == Stop.IMPOSSIBLE))

@@ -77,11 +77,13 @@ def not_unique(surface: Surface, finding: Finding) -> str:
     return f"The data do not separate {listed(changing)}: a ridge of values is equally likely, so fix one of them."
 
 
-def _course(surface: Surface, name: str, before: float, after: float, point: Point) -> str:
-    rising = after > before
+def _course(surface: Surface, name: str, before: float, after: float, points: list[Point]) -> str:
+    rising, (origin, point) = after > before, points
     limit = np.inf if rising else 0.0 if after > 0 else -np.inf
     for i, coordinate in enumerate(surface.coordinates):
         if coordinate.name == name:
+            # Far out, the two values can be equal in floats.
+            rising = (point[i] > origin[i]) == coordinate.rising
             edge = surface.edge(i, int(rising == coordinate.rising))
             reached = not surface.low[i] < point[i] < surface.high[i]
             limit = edge.value if reached or edge.source == "domain" else limit
@@ -97,7 +99,7 @@ def no_maximum(surface: Surface, finding: Finding, reason: str) -> str:
     if finding.kind is Kind.RUNAWAY and not rise:
         changing = _changing(surface, *finding.points)
         names = list(changing)
-        rise = listed(_course(surface, name, *ends, finding.points[1]) for name, ends in changing.items())
+        rise = listed(_course(surface, name, *ends, finding.points) for name, ends in changing.items())
     parts = [
         f"Cannot fit {surface.name}: no maximum exists.",
         rise and f"The likelihood keeps rising as {rise}.",
