@@ -35,7 +35,7 @@ IN_SCIPY = {
     "inverse_gaussian": (stats.invgauss, {"floc": 0}),
     "birnbaum_saunders": (stats.fatiguelife, {"floc": 0}),
     "gompertz": (stats.gompertz, {"floc": 0}),
-    "burr12": (stats.burr12, {"floc": 0}),
+    "burr": (stats.burr12, {"floc": 0}),
     "generalized_gamma": (stats.gengamma, {"floc": 0}),
     "pearson3": (stats.pearson3, {}),
     "skew_normal": (stats.skewnorm, {}),

@@ -154,6 +154,7 @@ def search_groups(model: Groups) -> Outcome:
     order = np.lexsort((-ascent.value, starts.groups))
     for climbs in np.split(order, np.flatnonzero(np.diff(starts.groups[order])) + 1):
         group, note = int(starts.groups[climbs[0]]), ""
+        highest_firm = ascent.value[climbs].max(where=firm[climbs], initial=-np.inf)
         for place, each in enumerate(climbs):
             if spike := model.spike_at(group, ascent.point[:, each]):
                 note = note or spike
@@ -161,9 +162,8 @@ def search_groups(model: Groups) -> Outcome:
                 chosen[group], is_peak[group] = each, not _is_tied(ascent, each, climbs[place + 1 :])
                 break
             # Where spikes are known of, a climb that never ends is on its way to one.
-            elif converged[each] or not model.spikes:
-                if not any(firm[climbs] & (ascent.value[climbs] > ascent.value[each] - _TIE / 1000)):
-                    break
+            elif (converged[each] or not model.spikes) and ascent.value[each] > highest_firm + _TIE / 1000:
+                break
         else:
             if note:
                 spikes[group] = note

@@ -18,7 +18,7 @@ from thetahat.estimate.groups import Batch
 from thetahat.estimate.result import Status
 from thetahat.families.domains import Interval
 from thetahat.inference.entries import entry
-from thetahat.inference.fitted import Fitted, refuse_at_support_edge, support_edges
+from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge, support_edges
 from thetahat.inference.links import checked_level, wald_limits
 from thetahat.inference.quantities import Quantity
 from thetahat.likelihood.task import Task
@@ -95,7 +95,7 @@ def of_quantity(
     return low, high
 
 
-class _OutOfTimeError(Exception):
+class OutOfTimeError(Exception):
     pass
 
 
@@ -107,11 +107,18 @@ class _Hurried:
 
     def __call__(self, point: Any) -> Any:
         if time.process_time() > self._deadline:
-            raise _OutOfTimeError
+            raise OutOfTimeError
         return self._objective(point)
 
     def subset(self, chosen: Any) -> "_Hurried":
         return _Hurried(self._objective.subset(chosen), self._deadline)
+
+
+def hurried(peak: Peak, seconds: float) -> Peak:
+    """The same peak on a surface that raises `OutOfTimeError` after this much processor time."""
+    surface = copy.copy(peak.surface)
+    surface.objective = _Hurried(surface.objective, time.process_time() + seconds)
+    return replace(peak, surface=surface)
 
 
 def for_summary(fitted: Fitted, level: float = 0.95) -> tuple[Intervals | None, str | None]:
@@ -121,13 +128,10 @@ def for_summary(fitted: Fitted, level: float = 0.95) -> tuple[Intervals | None, 
     in_memory = not (isinstance(fitted.task, Task) and isinstance(fitted.task.sample, Excerpt))
     affordable = in_memory and result.size <= _MOST_SUMMARY_SIZE and rows * result.size <= _MOST_SUMMARY_WORK
     if result.status is not Status.APPROXIMATE and (affordable or support_edges(result)):
-        with suppress(Error, _OutOfTimeError):
+        with suppress(Error, OutOfTimeError):
             if request.level not in fitted.intervals:
-                peak = fitted.peak("A summary")
-                surface = copy.copy(peak.surface)
-                surface.objective = _Hurried(surface.objective, time.process_time() + _SUMMARY_SECONDS)
-                hurried = replace(peak, surface=surface)
-                fitted.intervals[request.level] = inference.profile.of_parameters(hurried, result.free, request.level)
+                peak = hurried(fitted.peak("A summary"), _SUMMARY_SECONDS)
+                fitted.intervals[request.level] = inference.profile.of_parameters(peak, result.free, request.level)
             return of_parameters(fitted, request), "profile"
     with suppress(Error):
         return of_parameters(fitted, Request(level, "wald")), "wald"

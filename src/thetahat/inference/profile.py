@@ -1,8 +1,9 @@
 """Profile likelihoods, and the intervals that they give."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from thetahat.data.columns import as_numbers
 from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError, unknown_name
-from thetahat.inference import contour, targets
+from thetahat.inference import branches, contour, targets
 from thetahat.inference.entries import entry, with_entries
 from thetahat.inference.fitted import Fitted, Peak, support_edges
 from thetahat.inference.links import normal_quantile
@@ -22,7 +23,7 @@ from thetahat.likelihood.model import Model
 from thetahat.progress import tracked
 
 _PURPOSE = "A profile likelihood"
-_MOST_SCOUTED = 6
+_MOST_SCOUTED = _MOST_SURVEYS = 6
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ def limits(aims: Targets, level: float, *, monotone: bool = False) -> Floats:
     left = np.flatnonzero(np.isnan(found.reshape(2, count)).any(0))
     if len(left):
         uses = aims.dependence() if uses is None else uses
+        scout = cache(partial(_coordinate_limits, peak))
         for index in tracked(left.tolist(), len(left), "Profiling"):
-            found[index::count] = _marched(aims, index, uses[index], level, monotone)
+            found[index::count] = _marched(aims, index, uses[index], level, monotone, scout)
     return np.sort(found.reshape(2, count), axis=0)
 
 
@@ -74,7 +76,14 @@ def _coordinate_jets(uses: Any) -> contour.Jets:
     return jets
 
 
-def _marched(aims: Targets, index: int, uses: Any, level: float, monotone: bool) -> tuple[float, float]:
+def _coordinate_limits(peak: Peak, index: int, drop: float) -> list[Floats]:
+    """The points, just inside the contour, at which a coordinate is least and greatest."""
+    return [march(peak, AlongCoordinate(peak, index), peak.point, side, drop * (1 - 1e-4)).point for side in (-1, 1)]
+
+
+def _marched(
+    aims: Targets, index: int, uses: Any, level: float, monotone: bool, scout: Callable[[int, float], list[Floats]]
+) -> tuple[float, float]:
     peak, surface, which = aims.peak, aims.peak.surface, np.array([index])
     edges = support_edges(peak.result)
     used: list[int] = np.flatnonzero(uses).tolist()
@@ -91,20 +100,35 @@ def _marched(aims: Targets, index: int, uses: Any, level: float, monotone: bool)
         return min(values), max(values)
     slicer = AlongFunction(aims, index)
     # The limits of the coordinates show where the function has a pole, a jump or a second slope.
-    ends = [
-        march(peak, AlongCoordinate(peak, i), peak.point, side, drop * (1 - 1e-4)).point
-        for i in (used if 0 < len(used) <= _MOST_SCOUTED else range(len(uses) * (len(used) == 0)))
-        for side in (-1, 1)
-    ]
-    points = [*starts, *ends]
+    scouted = used if 0 < len(used) <= _MOST_SCOUTED else range(len(uses) * (len(used) == 0))
+    points = [*starts, *(point for i in scouted for point in scout(i, drop))]
     places = np.array([slicer.place_of(point) for point in points])
     values += places.tolist()
     for side in (-1, 1):
         finite = np.flatnonzero(np.isfinite(places))
         if len(finite) and side * math.inf not in values:
-            values.append(march(peak, slicer, points[finite[(side * places[finite]).argmax()]], side, drop).place)
+            values.append(_function_limit(aims, index, points[finite[(side * places[finite]).argmax()]], side, drop))
     low, high = np.clip([np.fmin.reduce(values), np.fmax.reduce(values)], aims.low, aims.high)
     return low, high
+
+
+def _function_limit(aims: Targets, index: int, start: Floats, side: int, drop: float) -> float:
+    """A survey of corners is dear, so it is made only at the limit, from which the march may then go on."""
+    peak, slicer = aims.peak, AlongFunction(aims, index)
+    for _ in range(_MOST_SURVEYS):
+        point, place = march(peak, slicer, start, side, drop)
+        if peak.surface.kinked is None or not (
+            math.isfinite(place) and peak.surface.may_have_other_peaks(point.tolist())
+        ):
+            break
+        reach = peak.reach_of(slicer.gradient(point)) / 20
+        found = AlongFunction(aims, index, survey=True)(
+            place + side * reach / 10, summit(peak)._replace(point=point), reach
+        )
+        if not (found.value > peak.top - drop and side * (found.place - place) > 0):
+            break
+        start = found.point
+    return place
 
 
 def _own_coordinates(peak: Peak) -> Peak | None:
@@ -137,6 +161,7 @@ def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
                 )
     else:
         found = limits(aims, level, monotone=True)
+    found = branches.widened(peak, names, found, drop_for(level))
     # The estimate may be at a limit, or on an end of the support, that the coordinates miss by a rounding.
     estimates = np.array([entry(peak.result.params, name) for name in names], dtype=float)
     if peak.result.edges:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from thetahat.errors import ConvergenceError, DataError, Error, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.estimate.single import estimate
 from thetahat.inference import nesting, profile, targets
+from thetahat.inference.branches import holding
 from thetahat.inference.covariance import expected_information, loose_inverse
 from thetahat.inference.entries import entry, with_entries
 from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge, support_edges
@@ -90,8 +90,7 @@ def _best_under(fitted: Fitted, peak: Peak, null: Mapping[str, float]) -> tuple[
     """The best point under the null; and the fit there, where it has had a search of its own."""
     task = fitted.task
     if isinstance(task, Task) and not fitted.is_penalised:
-        bounds, start = ({k: v for k, v in given.items() if k not in null} for given in (task.bounds, task.start))
-        task = replace(task, fixed={**task.fixed, **null}, bounds=bounds, start=start)
+        task = holding(task, null)
         try:
             result = estimate(task)
         except Error:

@@ -101,7 +101,9 @@ class AlongCoordinate:
         return Slice(np.array(ascent.point, dtype=float), place, float(ascent.value), slope, _is_settled(ascent))
 
 
-def _pulled(targets: Targets, entries: Indices, places: Floats, reaches: Floats, start: Floats) -> Ascent:
+def _pulled(
+    targets: Targets, entries: Indices, places: Floats, reaches: Floats, start: Floats, *, survey: bool = True
+) -> Ascent:
     """Climb while a spring pulls each of some functions towards its place.
 
     Wherever the climb comes to rest is exactly a point of their profile, and the springs' forces are
@@ -119,6 +121,8 @@ def _pulled(targets: Targets, entries: Indices, places: Floats, reaches: Floats,
 
     sprung = copy.copy(targets.peak.surface)
     sprung.objective, sprung.max_steps = objective, 60
+    if not survey:
+        sprung.may_have_other_peaks = lambda point: False  # type: ignore[method-assign]
     return best_with(sprung, start.tolist())
 
 
@@ -128,13 +132,13 @@ def _value_at(peak: Peak, point: Floats) -> float:
 
 
 class AlongFunction:
-    """The profile of any function."""
+    """The profile of any function. With `survey`, each slice tries every corner that may be a peak."""
 
     ends = (-np.inf, np.inf)
     whole = False
 
-    def __init__(self, targets: Targets, entry: int) -> None:
-        self._targets, self._entry = targets, np.array([entry])
+    def __init__(self, targets: Targets, entry: int, *, survey: bool = False) -> None:
+        self._targets, self._entry, self._survey = targets, np.array([entry]), survey
 
     def place_of(self, point: Floats) -> float:
         return float(self._targets.at(point[None], self._entry)[0])
@@ -143,7 +147,9 @@ class AlongFunction:
         return np.asarray(self._targets.jets(point[None], self._entry)[1][0])
 
     def __call__(self, place: float, near: Slice, reach: float) -> Slice:
-        ascent = _pulled(self._targets, self._entry, np.array([place]), np.array([reach]), near.point)
+        ascent = _pulled(
+            self._targets, self._entry, np.array([place]), np.array([reach]), near.point, survey=self._survey
+        )
         point = np.array(ascent.point, dtype=float)
         at = self.place_of(point)
         slope = _STIFFNESS * (at - place) / reach / reach

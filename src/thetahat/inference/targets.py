@@ -135,6 +135,9 @@ def of_quantity(peak: Peak, quantity: Quantity, count: int) -> Targets:
         return Targets(peak, values, count, quantity.low, quantity.high)
 
     def of_law(points: Floats, entries: Indices) -> Floats:
+        # A working family may know its mean only as an integral. It is needed only at a limit.
+        if kind == "mean" and np.isfinite(means := feature_of(family, kind, at, surface.params(list(points)))).all():
+            return np.broadcast_to(means, points.shape[1:])
         law, params = law_at(surface, list(points))
         return np.broadcast_to(feature_of(law, kind, at[entries, None], params), points.shape[1:])
 

@@ -28,6 +28,8 @@ _ACCURACY = 1e-9
 # Short of full accuracy, a result is still used if it is this good; otherwise the integral diverges.
 _TOLERABLE = 1e-4
 _MOST_HALVINGS = 7
+# After this many halvings, the range is cut into pieces as well.
+_PLAIN_HALVINGS, _PIECES = 2, 12
 # Whole numbers are listed one by one up to this many. Past that, a part fades in over `_FADE` of its nodes.
 _LISTED, _FADE = 20_000, 16
 
@@ -122,6 +124,11 @@ def _outcomes(
         yield values, values, np.where(counts > 0, counts * np.exp(family.logpdf(values, **params) - log_seen), 0.0)
         return
     cuts = [left, *([np.clip(params[family.kinks], left, right)] if family.kinks in params else []), right]
+    if halvings > _PLAIN_HALVINGS:
+        # Between two humps the quantile all but jumps, which no rule can follow unless a piece ends there.
+        whole, outer = Window(family, params, left, right), np.log([0.002, 0.998])
+        even = np.linspace(whole.quantile(*outer), whole.quantile(*outer[::-1]), _PIECES)
+        cuts, halvings = list(np.sort(np.broadcast_arrays(*cuts, *even), axis=0)), halvings - _PLAIN_HALVINGS
     logp, logq, weights = _tanh_sinh(halvings)
     for lower, upper in pairwise(cuts):
         inside = Window(family, params, lower, upper)
