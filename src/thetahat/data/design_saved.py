@@ -22,7 +22,7 @@ _CODED_COLUMN = re.compile(r"C\((?:`([^`]+)`|([\w.]+))[,)]")
 
 def described(spec: Any, columns: tuple[str, ...]) -> list[dict[str, Any]] | None:
     """Formulaic's model as a list of products of factors, or None if a factor is a basis such as a spline."""
-    products, contrasts = [], spec.factor_contrasts
+    products, contrasts = [], {factor.expr: state for factor, state in spec.factor_contrasts.items()}
     for term in spec.structure:
         found = [
             {"scale": float(scoped.scale), "factors": [_factor(each, contrasts, columns) for each in scoped.factors]}
@@ -36,11 +36,11 @@ def described(spec: Any, columns: tuple[str, ...]) -> list[dict[str, Any]] | Non
 
 def _factor(scoped: Any, contrasts: dict[Any, Any], columns: tuple[str, ...]) -> dict[str, Any]:
     name = scoped.factor.expr
-    if scoped.factor not in contrasts:
+    if name not in contrasts:
         return {"column": name, "computed": name not in columns}
+    state = contrasts[name]
     if name not in columns and (inner := _CODED_COLUMN.match(name)):
         name = inner[1] or inner[2]
-    state = contrasts[scoped.factor]
     coding = scipy.sparse.coo_array(state.get_coding_matrix(scoped.reduced, sparse=True))
     return {
         "column": name,

@@ -134,6 +134,11 @@ def _described(result: Result, surface: Regression) -> Result:
         more = f"; and {len(faults) - _MOST_NAMED} more" * (len(faults) > _MOST_NAMED)
         earlier = "" if result.status is Status.MAXIMUM else f" {result.message}"
         result.status = Status.NOT_UNIQUE
+        result.details["dependences"] = [
+            {each.names[j]: float(nil[j]) for j in np.flatnonzero(nil).tolist()}
+            for each in surface.coefficients
+            for nil in each.basis.dependent.values()
+        ]
         result.message = (
             f"The terms are collinear, so the data do not separate their coefficients: "
             f"{'; '.join(faults[:_MOST_NAMED])}{more}. Each redundant one is reported as 0.{earlier}"
@@ -145,7 +150,8 @@ def _dependences(surface: Regression) -> list[str]:
     found = []
     for coefficients in surface.coefficients:
         names = coefficients.names
-        for column, others in coefficients.basis.dependent.items():
+        for column, nil in coefficients.basis.dependent.items():
+            others = [j for j in np.flatnonzero(nil).tolist() if j != column]
             shown = [names[j] for j in others[:_MOST_NAMED]]
             shown += [f"{len(others) - _MOST_NAMED} others"] * (len(others) > _MOST_NAMED)
             found.append(f"{names[column]} {f'follows from {listed(shown)}' if others else 'is 0 on every row'}")

@@ -67,7 +67,7 @@ def regress(
     {'rate:Intercept': 2.0, 'rate:line[T.b]': 4.0}
     """
     options = Options(on, links, event, censored, weights, offset, truncation, fixed, missing)
-    if has_lazy(data, formula):
+    if has_lazy(formula, *(data.values() if isinstance(data, Mapping) else [data])):
         from thetahat.fitting.partitioned.regress import partitioned_task
 
         task, sources = partitioned_task(data, formula, as_family(family), options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from thetahat.fitting.result import Fit
 from thetahat.inference.regression import Covariates, quantile_residuals
 from thetahat.inference.regression_request import Request
 from thetahat.likelihood.regression.links import link_for
+from thetahat.likelihood.regression.task import Predictor
 from thetahat.likelihood.task import checked_values
 
 if TYPE_CHECKING:
@@ -91,7 +93,7 @@ class RegressionFit(Fit):
     def to_dict(self) -> dict[str, Any]:
         from thetahat.fitting.regress_saved import record_of
 
-        return super().to_dict() | {"regression": record_of(self._sources)}
+        return super().to_dict() | {"regression": record_of(self._result, self._sources)}
 
     @property
     def _law(self) -> RegressionFit:
@@ -238,6 +240,7 @@ class RegressionFit(Fit):
         predictors = []
         for predictor, design in zip(sources.predictors, designs, strict=True):
             refuse_any(rows, design.faults())
+            refuse_any(rows, _undetermined(replace(predictor, design=design), self._result))
             name = predictor.parameter
             shift = column(offsets.pop(name), "the offset", "offset=...") if name in offsets else None
             predictors.append(replace(predictor, design=design, offset=shift))
@@ -247,7 +250,16 @@ class RegressionFit(Fit):
         return Covariates(family, tuple(predictors), checked_values(family, known, "fixed"))
 
 
-def _matrix_for(predictor: Any, matrices: dict[str, Any]) -> Any:
+def _undetermined(predictor: Predictor, result: Result) -> Iterator[Fault]:
+    """Where terms were collinear, the data say nothing of a row in which they are not."""
+    for nil in result.details.get("dependences", ()):
+        weights, matrix = np.array([nil.get(name, 0.0) for name in predictor.names]), predictor.design.matrix
+        broken = abs(matrix @ weights) > 1e-6 * (abs(matrix) @ abs(weights))
+        need = f"The fit's terms were collinear ({', '.join(list(nil)[:6])}), so new rows must be collinear too"
+        yield Fault(broken, need, "not", (), "Drop the redundant term and fit again.")
+
+
+def _matrix_for(predictor: Predictor, matrices: dict[str, Any]) -> Any:
     name, width = predictor.parameter, len(predictor.design.terms)
     if name not in matrices:
         raise DataError(f"{name} is driven too, so give its matrix for the new rows: on={{{name!r}: ...}}.")

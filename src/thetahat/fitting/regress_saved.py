@@ -15,7 +15,7 @@ from thetahat.likelihood.regression.task import Predictor
 from thetahat.report.record import strict
 
 
-def record_of(sources: Sources) -> dict[str, Any]:
+def record_of(result: Result, sources: Sources) -> dict[str, Any]:
     predictors = []
     for predictor in sources.predictors:
         recipe = sources.recipes.get(predictor.parameter)
@@ -24,13 +24,14 @@ def record_of(sources: Sources) -> dict[str, Any]:
             products = recipe.products if isinstance(recipe, SavedRecipe) else described(recipe.spec, recipe.columns)
             entry |= {"formula": recipe.text, "products": products}
         predictors.append(entry)
-    record: dict[str, Any] = strict({"predictors": predictors, "offsets": sources.offsets, "known": sources.known})
-    return record
+    record = {"predictors": predictors, "offsets": sources.offsets, "known": sources.known}
+    return dict(strict(record | {"dependences": result.details.get("dependences", [])}))
 
 
 def restored(result: Result, record: Any) -> RegressionFit:
     try:
         sources = _sources(result, record)
+        result.details["dependences"] = [{name: float(nil[name]) for name in nil} for nil in record["dependences"]]
     except DataError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:

@@ -28,6 +28,8 @@ class Request(RegressionTask):
         if self.least_size and len(super().surface().coordinates) < self.least_size:
             raise DataError("This sample leaves a coefficient undetermined, as when it lacks a level.")
         self.result = estimate_regression(self)
+        for name in self.sample.known if self.least_size else ():
+            del self.result.params[name]  # Replicates go into one table, and their rows differ.
         return self.result
 
     def surface(self) -> Regression:

@@ -30,8 +30,8 @@ class Basis:
     """About the largest entry of each of the design's columns."""
     intercept: int | None
     """The design's constant column, if it has one."""
-    dependent: dict[int, list[int]] = field(default_factory=dict)
-    """The columns that others make redundant, each with those others. They have no coordinate."""
+    dependent: dict[int, Floats] = field(default_factory=dict)
+    """The columns that others make redundant, each with the combination that is 0. They have no coordinate."""
 
 
 def _power_of_two(sizes: Floats) -> Floats:
@@ -118,7 +118,7 @@ def _orthogonal(rough: Basis, root: Floats, filled: Any, bounded: Collection[int
     )
     units, recipes, rank = np.zeros((count, len(root))), np.zeros((count, count)), 0
     chosen: dict[int, Floats] = {}
-    dependent: dict[int, list[int]] = {}
+    dependent: dict[int, Floats] = {}
     for k in order:
         column, recipe, left = columns[k], np.eye(1, count, k)[0], root[:, k]
         for _ in range(2):
@@ -128,10 +128,7 @@ def _orthogonal(rough: Basis, root: Floats, filled: Any, bounded: Collection[int
         parts = np.abs(coefficients) * rough.sizes
         if length <= _DEPENDENT * parts.sum():
             coefficients[parts < 1e-7 * parts.max()] = 0.0
-            if keep_dependent or column in bounded:
-                chosen[column] = coefficients
-            else:
-                dependent[column] = [int(j) for j in np.flatnonzero(coefficients) if j != column]
+            (chosen if keep_dependent or column in bounded else dependent)[column] = coefficients
             continue
         whole = np.linalg.norm(root[:, k])
         chosen[column] = coefficients / length if filled[column] else rough.transform[:, k] / whole

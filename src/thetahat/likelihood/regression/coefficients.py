@@ -81,4 +81,4 @@ class Coefficients:
     @property
     def undetermined(self) -> list[int]:
         """The columns that take part in a dependence."""
-        return sorted({j for last, others in self.basis.dependent.items() for j in (last, *others)})
+        return sorted({j for nil in self.basis.dependent.values() for j in np.flatnonzero(nil).tolist()})
