@@ -75,13 +75,13 @@ def beta(x, a, b):
 
 
 @cache
-def _compiled(family, parallel):
+def compiled(family, parallel):
     return numba.njit(globals()[family], fastmath=True, parallel=parallel, error_model="numpy")
 
 
 def fitter(family, truth, parallel=False):
     """A function from data to the log-likelihood that MIGRAD reaches, starting 10% from the truth."""
-    cost = _compiled(family, parallel)
+    cost = compiled(family, parallel)
     signed = {"loc", "shape"} if family in ("gev", "gpd") else {"loc"}
     limits = [(None, None) if name in signed else (1e-9, None) for name in truth]
     start = 1.1 * np.array(list(truth.values()))
