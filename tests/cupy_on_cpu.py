@@ -75,9 +75,7 @@ class ndarray:
         ndarray.fetched += self.memory.size
         return self.memory.copy()
 
-    __getitem__, min, max, argmin, argmax, sum = map(
-        _on_device, ("__getitem__", "min", "max", "argmin", "argmax", "sum")
-    )
+    __getitem__, min, max = map(_on_device, ("__getitem__", "min", "max"))
 
 
 def is_available():

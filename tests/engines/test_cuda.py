@@ -67,6 +67,42 @@ def test_a_batch_agrees_with_numpy(cupy):
     _assert_same(*(th.fit_groups(x, "gev", engine=engine) for engine in ("cuda", "numpy")))
 
 
+def test_a_device_array_stays_on_the_device(cupy, monkeypatch):
+    monkeypatch.setattr("thetahat.data.partitions.survey.EXCERPT_ROWS", 300)
+    x, fetched = th.FAMILIES["gev"].sample(9000, GEV, 2), cupy_on_cpu.ndarray.fetched
+    _assert_same(th.fit(cupy.asarray(x), "gev"), th.fit(x, "gev"))
+    assert cupy_on_cpu.ndarray.fetched - fetched < 500
+
+
+def test_device_arrays_serve_where_the_gpu_cannot(cupy, monkeypatch):
+    monkeypatch.setattr("thetahat.data.partitions.survey.EXCERPT_ROWS", 300)
+    rng = np.random.default_rng(3)
+    x, failed = rng.gamma(2.0, size=2000), rng.random(2000) < 0.7
+    on_device = th.Censored.right(cupy.asarray(x), event=cupy.asarray(failed))
+    _assert_same(th.fit(on_device, "gamma"), th.fit(th.Censored.right(x, event=failed), "gamma"))
+    for fault, message in ((np.nan, "missing .* index 1500"), (-1.0, "above 0.* index 1500")):
+        x[1500] = fault
+        with pytest.raises(th.DataError, match=message):
+            th.fit(cupy.asarray(x), "gamma")
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+@pytest.mark.parametrize("family", ["gev", "weibull", "gamma", "lognormal", "student_t"])
+def test_on_a_gpu_millions_of_rows_agree_with_the_cpu_and_repeat_exactly(cupy, family):
+    x = th.FAMILIES["gev"].sample(3_000_000, GEV, 4)
+    first, again = (th.fit(cupy.asarray(x), family) for _ in range(2))
+    _assert_same(first, th.fit(x, family))
+    _assert_same(th.fit(x, family, engine="cuda"), first)
+    assert again.params == first.params
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+def test_on_a_gpu_a_large_batch_agrees_with_the_cpu():
+    x = th.FAMILIES["gev"].sample((20_000, 300), GEV, 5)
+    found, wanted = (th.fit_groups(x, "gev", engine=engine) for engine in ("cuda", "numba"))
+    assert found.loglik == pytest.approx(wanted.loglik, rel=1e-12)
+
+
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_nvcc_compiles_the_kernel_of_every_family(tmp_path):
     sources = []

@@ -159,7 +159,7 @@ def test_a_regression_with_rare_levels_and_gaps(tmp_path):
     lazy = as_files(table, tmp_path, "parquet")
     fits = (th.regress(t, "hours ~ load + C(unit)", "lognormal", missing="drop") for t in (lazy, table))
     assert_same(*fits)
-    with pytest.raises(th.DataError, match=r"part-1.parquet.*needs a value of load"):
+    with pytest.raises(th.DataError, match=r"part-1\.parquet.*needs a value of load"):
         th.regress(lazy, "hours ~ load", "lognormal")
     with pytest.raises(th.DataError, match="takes a centre"):
         th.regress(lazy, "hours ~ center(trials)", "lognormal")
@@ -175,11 +175,11 @@ def test_a_regression_on_arrays_and_its_profile_intervals():
 
 def test_columns_that_cannot_be_matched_are_refused(scanned):
     for options, message in (
-        ({"weights": TABLE["count"]}, "in memory .in weights"),
+        ({"weights": TABLE["count"]}, r"in memory \(in weights"),
         ({"weights": as_dask(TABLE)["count"]}, "all come from th.scan"),
         ({"missing": "skip"}, "^Unknown choice"),
     ):
         with pytest.raises(th.DataError, match=message):
             th.fit(scanned["hours"], "weibull", **options)
-    with pytest.raises(th.DataError, match="in memory .in data"):
+    with pytest.raises(th.DataError, match=r"in memory \(in data"):
         th.fit(TABLE["hours"], "weibull", weights=scanned["count"])

@@ -28,34 +28,34 @@ def sample_of(file: str, table: th.Scan, options: ColumnOptions, by: Sequence[st
         cells["event"] = cells["event"].read_as("flags")
     labels = {key.name: table[name].read_as("labels") for key, name in zip(keys, by, strict=True)}
     used = {role: column.name for role, column in columns.items()} | {f"by {name}": name for name in labels}
-    source = _StreamedSource(file, used, top.first_row, np.ones(0, bool), cells, labels)
+    source = StreamedSource(file, used, top.first_row, np.ones(0, bool), cells, labels)
 
+    cells = with_open_ends(cells)
     data = cells.get("column")
     if "lower" in cells:
-        data = Deferred(_intervals, (cells["lower"], cells["upper"]))
+        data = th.Censored(cells["lower"], cells["upper"])
     elif "event" in cells:
         data = th.Censored.right(data, event=cells["event"])
-    below, above = (
-        Deferred(_opened, (cells[role], role)) if role in cells else limits.get(role)
-        for role in ("truncate_below", "truncate_above")
-    )
+    below, above = (cells.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
     truncation = None if below is None and above is None else (below, above)
     by_row = {name: cells[f"fix {name}"] for name in known}
     return Sample(data, cells.get("weights"), truncation, source, labels or None, by_row)
 
 
-def _opened(cells: Floats, role: str) -> Floats:
-    return np.where(np.isnan(cells), OPEN_ENDS[role], cells)
+def with_open_ends(cells: Mapping[str, Any]) -> dict[str, Any]:
+    """An empty end is open, but an interval with two is missing."""
+    opened = {role: Deferred(_opened, (cells[role], role)) for role in OPEN_ENDS if role in cells}
+    if "lower" in cells:
+        opened["lower"] = Deferred(_opened, (cells["lower"], "lower", cells["upper"]))
+    return {**cells, **opened}
 
 
-def _intervals(lower: Floats, upper: Floats) -> th.Censored:
-    """An empty end is open, but a row with two is missing."""
-    gaps = np.isnan(lower) & np.isnan(upper)
-    return th.Censored(np.where(gaps, np.nan, _opened(lower, "lower")), _opened(upper, "upper"))
+def _opened(cells: Floats, role: str, other_end: Floats | float = 0.0) -> Floats:
+    return np.where(np.isnan(cells) & ~np.isnan(other_end), OPEN_ENDS[role], cells)
 
 
 @dataclass(frozen=True)
-class _StreamedSource(Source):
+class StreamedSource(Source):
     cells: dict[str, Any]
     labels: dict[str, Any]
 

@@ -121,14 +121,24 @@ class PartitionedModel(Model):
         super().__init__(replace(task, sample=sample), standard, plain=plain)
         self._on_excerpt = Model(self.task, self.standard, plain=plain)
         bare = Task(task.family, Sample(np.empty(0), np.empty(0)), task.fixed, task.bounds, engine=task.engine)
+        if stays := self._whole.resident is not None and task.engine in ("auto", "cuda") and self._suits_gpu():
+            bare.engine = "cuda"
+        self._resident = self._whole.resident if stays else None
         self._blueprint = Shipped(_Blueprint(bare, self.standard, sample.extent, plain, excerpt.source_names()))
         self.task, self.sample, self.rows = task, excerpt, self._whole.total_weight
         self.objective = Passes(self._jets)
 
+    def _suits_gpu(self) -> bool:
+        from thetahat.engines.cuda import can_run
+
+        program = self.chart.program(self.terms)
+        return all(map(can_run, program.statistics + program.passes))
+
     def _jets(self, points: Floats) -> Floats:
         size = points.shape[1]
         total, counts = np.zeros((len(points), 1 + size + size * size)), Counter[Term]()
-        for jets, own in self._whole.map(partial(_jets_on, self._blueprint, points)):
+        work = partial(_jets_on, self._blueprint, points)
+        for jets, own in self._whole.map(work) if self._resident is None else [work(self._resident)]:
             total += jets
             counts.update(own)
         # A rare kind of row may be missing from the excerpt.

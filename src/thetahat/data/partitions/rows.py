@@ -22,6 +22,8 @@ class Rows:
     """From a partition's columns to the rows of it that are used, which may be none."""
     count: int
     total_weight: float
+    resident: Sample | None = None
+    """All the rows as one sample of CuPy arrays, if a GPU holds them."""
 
     def map(self, work: Callable[[Sample], Outcome]) -> Iterator[Outcome]:
         """One pass: the outcomes on the partitions that have rows, in order."""

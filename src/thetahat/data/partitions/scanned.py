@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from thetahat.data.partitions.files import File, Piece, pieces_of
 from thetahat.data.partitions.scan import Scan
-from thetahat.data.partitions.source import Outcome, Source, Work
+from thetahat.data.partitions.source import Outcome, Source, Work, counted_from
 from thetahat.data.tables.table import Column, Table
 from thetahat.engines.cluster import Shipped, active_client, run_alone, spread_widely
 from thetahat.errors import DataError
@@ -92,9 +92,8 @@ def _on_piece(work: Work[Outcome], scans: list[Scan], whole: float, spooled: boo
         try:
             outcomes.append(work(columns, share * piece.size / whole))
         except DataError as error:
-            message, first = str(error), piece.first_row() + done
-            if error.index is not None:
-                message = re.sub(rf"\bindex {error.index}\b", f"row {first + error.index}", message)
+            first = piece.first_row() + done
+            message = counted_from(error, first, "row")
             raise DataError(f"{piece.file.name}, rows {first} to {first + len(columns[0]) - 1}: {message}") from None
         done += len(columns[0])
     return outcomes

@@ -94,9 +94,6 @@ class _Spooled(Source):
 
         return spread_widely(on_part, self.parts, here=True)
 
-    def delayed(self, work: Work[Any]) -> list[Any]:
-        return [[outcome] for outcome in self.map(work)]
-
 
 def _on_workers(source: Source, deal: Work[Dealt], buckets: int) -> list[Source]:
     import dask

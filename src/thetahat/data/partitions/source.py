@@ -1,5 +1,6 @@
 """Lazy columns that are read together, a partition at a time."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -7,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from thetahat.data.censored import Censored
-from thetahat.data.partitions.lazy import Deferred, Lazy, has_lazy, hollowed, is_dask
+from thetahat.data.partitions.lazy import Deferred, Lazy, has_lazy, hollowed, is_dask, is_on_device
+from thetahat.data.sample import Sample
 from thetahat.errors import DataError
 
 Outcome = TypeVar("Outcome")
@@ -24,9 +26,20 @@ class Source(ABC):
         """The same pass in this process, for work that has effects. Call it only where there is no cluster."""
         return self.map(work)
 
-    @abstractmethod
     def delayed(self, work: Work[Any]) -> list[Any]:
-        """The same pass for Dask to run: for each partition, a delayed list of outcomes."""
+        """The same pass as input to a Dask graph: for each partition, a list of outcomes, delayed if it can be."""
+        return [[outcome] for outcome in self.map(work)]
+
+    def excerpt(self, sample_of: Callable[[list[Any]], Sample]) -> Sample | None:
+        """An excerpt of checked rows, where one can be had without a pass."""
+        return None
+
+
+def counted_from(error: DataError, first: int, noun: str) -> DataError:
+    """The error of a partition, with its row counted from `first`."""
+    if error.index is None:
+        return error
+    return DataError(re.sub(rf"\bindex {error.index}\b", f"{noun} {first + error.index}", str(error)))
 
 
 def source_of(arguments: Any) -> tuple[Source, Any]:
@@ -41,7 +54,11 @@ def source_of(arguments: Any) -> tuple[Source, Any]:
         from thetahat.data.partitions.dask_source import DaskSource
 
         return DaskSource.of(columns), template
-    raise DataError("The columns must all come from th.scan, or all from Dask.")
+    if all(map(is_on_device, columns)):
+        from thetahat.data.partitions.device import DeviceSource
+
+        return DeviceSource(columns), template
+    raise DataError("The columns must all come from th.scan, all from Dask, or all from CuPy.")
 
 
 def refuse_rows_in_memory(**arguments: Any) -> None:

@@ -41,7 +41,7 @@ def surveyed(
     """
     picked, tallies, count, total_weight = [], [], 0, 0.0
     is_everything = can_tally = True
-    for digest in filter(None, source.map(partial(_digest, sample_of, check))):
+    for digest in filter(None, source.map(partial(_digest, sample_of, check, EXCERPT_ROWS))):
         picked.append(digest.picked)
         is_everything &= digest.is_whole
         count, total_weight = count + digest.count, total_weight + digest.total_weight
@@ -64,7 +64,11 @@ def surveyed(
 
 @np.errstate(all="ignore")
 def _digest(
-    sample_of: Callable[[list[Any]], Sample], check: Callable[[Sample], None] | None, columns: list[Any], share: float
+    sample_of: Callable[[list[Any]], Sample],
+    check: Callable[[Sample], None] | None,
+    size: int,
+    columns: list[Any],
+    share: float,
 ) -> Digest | None:
     if not len(sample := sample_of(columns)):
         return None
@@ -72,7 +76,7 @@ def _digest(
     if check:
         check(sample)
     few = tally(sample) if _repeats(sample) else None
-    picked = thinned_to(sample, int(share * EXCERPT_ROWS))
+    picked = thinned_to(sample, int(share * size))
     few = few if few and len(few) <= _MOST_TALLIED else None
     return Digest(len(sample), sample.total_weight, picked, picked is sample, few)
 

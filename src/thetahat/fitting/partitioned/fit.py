@@ -76,6 +76,9 @@ def check_rows(task: Task, sample: Sample) -> None:
 
 def surveyed_task(task: Task, source: Source, sample_of: Callable[[list[Any]], Sample]) -> Task:
     """A task without rows, given those of a source."""
+    if excerpt := source.excerpt(sample_of):
+        refuse_outside_support(task := replace(task, sample=excerpt))
+        return task
     return replace(task, sample=surveyed(source, sample_of, partial(check_rows, task)))
 
 
@@ -89,13 +92,17 @@ def fit_partitions(
     task = surveyed_task(task, source, reader)
     if isinstance(task.penalty, Firth):
         require_rows(task.sample, "Firth's penalty")
-    return Fit(estimate(task), task)
+    result = estimate(task)
+    if task.sample.known and isinstance(task.sample, Excerpt):
+        # A parameter that is known row by row has no one value, and the excerpt's would pass for the rows' own.
+        result.params |= dict.fromkeys(task.sample.known, np.nan)
+    return Fit(result, task)
 
 
 def sample_of_partitions(data: Any, weights: Any, truncation: Any, known: Mapping[str, Any], missing: str) -> Sample:
     """The checked rows, or an excerpt of them, for any family."""
     source, reader, _ = opened(data, weights, truncation, known, missing)
-    return surveyed(source, reader)
+    return source.excerpt(reader) or surveyed(source, reader)
 
 
 def refuse_outside_support(task: Task) -> None:

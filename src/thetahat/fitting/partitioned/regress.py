@@ -54,12 +54,13 @@ class _Reader:
 
     def weights(self, columns: list[Any]) -> Floats:
         """Each row's weight, which is 0 for one that is dropped."""
-        data, _, options = filled(self.template, columns)
+        data, model, options = filled(self.template, columns)
         given = data[options["weights"]] if isinstance(options["weights"], str) else options["weights"]
         weights = np.ones(len(columns[0])) if given is None else as_numbers(given, "the weights").ravel()
         if options["missing"] != "drop":
             return weights
-        gaps = [np.asarray(pd.isna(column)).reshape(len(column), -1).any(1) for column in columns]
+        used = data.values() if isinstance(model, str) else columns
+        gaps = [np.asarray(pd.isna(column)).reshape(len(column), -1).any(1) for column in used]
         return np.where(np.any(gaps, axis=0), 0.0, weights)
 
     def request(self, columns: list[Any]) -> tuple[Request, Sources]:
@@ -90,13 +91,16 @@ def partitioned_task(data: Any, model: Any, family: Family, options: Options) ->
     if not (count := sum(each.count for each in picked)):
         raise DataError("The data are empty, or each of their rows is missing or has weight 0.")
     if count <= size:
-        return reader.request(_joined(list(source.map(_whole))))
+        picked = list(source.map(partial(_pick, reader, levelled, None)))
     try:
-        task, sources = reader.request(_joined([each.columns for each in picked if each.count]))
+        task, sources = reader.request(_joined([each.columns for each in picked if each.count], levelled))
+        refuse_any(task.sample, support_faults(task.family, task.sample, _shared(task)))
     except DataError as error:
         if error.index is not None:  # Its place in the excerpt would be of no use.
             list(source.map(partial(_check, reader)))
         raise
+    if count <= size:
+        return task, sources
     for recipe in (recipe for recipe in sources.recipes.values() if recipe.learns_from_data):
         raise DataError(
             f"A term of {recipe.text!r} takes a centre, a scale or knots from the data, which needs the rows in "
@@ -108,8 +112,6 @@ def partitioned_task(data: Any, model: Any, family: Family, options: Options) ->
     weights = task.row_weights * (factors if sample.origin is None else factors[sample.origin])
     whole = _Whole(source, replace(reader, recipes=sources.recipes), total_weight)
     task = replace(task, sample=replace(sample, weights=weights * (total_weight / weights.sum())), whole=whole)
-    if any(fault.rows.any() for fault in support_faults(task.family, sample, _shared(task))):
-        list(source.map(partial(_check, whole.reader)))
     return task, sources
 
 
@@ -140,26 +142,27 @@ def _taken(column: Any, rows: Indices) -> Any:
     return column.iloc[rows] if isinstance(column, pd.Series) else column[rows]
 
 
-def _whole(columns: list[Any], share: float) -> list[Any]:
-    return columns
-
-
-def _joined(parts: Sequence[list[Any]]) -> list[Any]:
-    return [
+def _joined(parts: Sequence[list[Any]], levelled: list[int]) -> list[Any]:
+    columns = [
         pd.concat(each, ignore_index=True) if isinstance(each[0], pd.Series) else np.concatenate(each)
         for each in zip(*parts, strict=True)
     ]
+    for place in levelled:
+        # Text is parsed to floats, but the level 2 must not be named 2.0.
+        if isinstance(column := columns[place], np.ndarray) and column.dtype == float and not (column % 1).any():
+            columns[place] = column.astype(np.int64)
+    return columns
 
 
-def _pick(reader: _Reader, levelled: list[int], size: int, columns: list[Any], share: float) -> _Picked:
-    """Rows spread evenly, and those that show each level and each column's extremes."""
+def _pick(reader: _Reader, levelled: list[int], size: int | None, columns: list[Any], share: float) -> _Picked:
+    """Rows spread evenly, and those that show each level and each column's extremes. Without a size, all."""
     weights = reader.weights(columns)
     used = np.flatnonzero(weights != 0)
     if not len(used):
         return _Picked([], np.zeros(0), 0, 0.0)
     if len(used) < len(weights):
         columns = [_taken(column, used) for column in columns]
-    even = spread_evenly(len(used), int(share * size))
+    even = spread_evenly(len(used), len(used) if size is None else int(share * size))
     rows = np.union1d(even, _witnesses(columns, levelled))
     factors = np.where(np.isin(rows, even), len(used) / len(even), 1.0)
     return _Picked([_taken(column, rows) for column in columns], factors, len(used), float(weights.sum()))
