@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import gzip
 
 import numpy as np
 import pyarrow as pa
@@ -64,6 +65,8 @@ def test_saved_forms_give_the_same_numbers(read, text, column):
         "450.5\n1150.25\n1600",
         "450,5\n1150,25\n1600\n",
         "\n\n  450.5\n 1150.25\n 1600\n",
+        "# Fans\n# Run 3 of 4\n450.5\n1150.25\n1600",
+        gzip.compress(b"450.5\n1150.25\n1600", mtime=0),
         "a,450.5\nb,1150.25\nc,1600\n",
         "Fans\na;450,5\nb;1150,25\nc;1600\n",
     ],
@@ -132,6 +135,8 @@ def test_flags(read):
         ("", None, "is empty"),
         ("x,y\n", None, "no numbers"),
         (b"PK\x03\x04 cut short", None, "damaged"),
+        ("x\n5%\n6%\n", None, "no numbers: row 2, for one, is '5%'"),
+        (gzip.compress(b"x\n1\n2\n", mtime=0)[:-9], None, "Cannot read"),
         (b"PAR1 cut short", None, "Cannot read"),
         (bytes(range(256)), None, "Cannot read"),
     ],

@@ -16,7 +16,7 @@ from thetahat.report.export import as_records
 from thetahat.report.sheet import METHODS, Sheet, cells
 
 # Profiles take milliseconds a group. Past these sizes that is a wait, and the default is Wald.
-_MOST_PROFILED_GROUPS, _MOST_PROFILED_ROWS = 500, 500_000
+_MOST_PROFILED_GROUPS, _MOST_PROFILED_ROWS = 2000, 500_000
 _MOST_PRINTED, _MOST_EXPLAINED = 50, 10
 _PARTS = ("", "_se", "_low", "_high")
 

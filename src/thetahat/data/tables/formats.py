@@ -1,8 +1,10 @@
 """Hand each file format to its reader."""
 
 import csv
+import gzip
 import io
 import sys
+import zlib
 from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
@@ -17,6 +19,7 @@ from thetahat.data.tables.table import Table
 from thetahat.errors import DataError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_GZIP_SIGNATURE = b"\x1f\x8b"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -33,6 +36,8 @@ def read_table(file: str, options: Reading, wanted: Collection[str] = (), name: 
 def table_of(data: bytes, name: str, options: Reading, wanted: Collection[str] = ()) -> Table:
     """The table in the contents of a file. The `wanted` column names help to find its header."""
     try:
+        if data.startswith(_GZIP_SIGNATURE):
+            data = gzip.decompress(data)
         if data.startswith(_WORKBOOK_SIGNATURES):
             return _workbook(data, name, options, wanted)
         if options.sheet is not None:
@@ -40,7 +45,7 @@ def table_of(data: bytes, name: str, options: Reading, wanted: Collection[str] =
         if data.startswith(b"PAR1"):
             return _parquet(data, name, options)
         return _text(_utf8(data), name, options, wanted)
-    except (DataError, OSError, csv.Error, pa.ArrowException) as error:
+    except (DataError, OSError, EOFError, UnicodeError, zlib.error, csv.Error, pa.ArrowException) as error:
         raise DataError(f"Cannot read {name}. {error}") from None
 
 
@@ -48,6 +53,7 @@ def _parquet(data: bytes, name: str, options: Reading) -> Table:
     from pyarrow.parquet import ParquetFile
 
     table = ParquetFile(_arrow_copy(data)).read()
+    table.validate(full=True)
     return Table(name, table.column_names, table.columns, 1, ",", options)
 
 

@@ -112,7 +112,8 @@ def _header_row(rows: Sequence[Row], numeric: list[int], wanted: set[str]) -> in
 
     def rank(i: int) -> tuple[int, bool, int]:
         # The fullest row wins, then the lowest, unless that looks like spoilt data: "about 12 kg".
-        return _filled(rows[i]), not any(map(is_number, " ".join(rows[i]).split())), i
+        text = " ".join(rows[i]).strip()
+        return _filled(rows[i]), text.startswith("#") or not any(map(is_number, text.split())), i
 
     best = max(candidates, key=rank, default=-1)
     # A row of words right under another may be spoilt data too. Taken as data, it is refused and not dropped.
@@ -135,9 +136,9 @@ def _numeric_positions(rows: Sequence[Row]) -> list[int]:
     if not any(map(any, rows)):
         raise DataError("It is empty.")
     if not body:
-        raise DataError(
-            f"There is no number in its first {HEAD_ROWS} rows." if len(rows) >= HEAD_ROWS else "It holds no numbers."
-        )
+        where = f" in its first {HEAD_ROWS} rows" * (len(rows) >= HEAD_ROWS)
+        number, row = [(i, row) for i, row in enumerate(rows, 1) if any(row)][:2][-1]
+        raise DataError(f"It holds no numbers{where}: row {number}, for one, is {' '.join(row)[:40]!r}.")
     positions = []
     for j in range(max(map(len, body))):
         cells = [row[j] for row in body if j < len(row) and row[j]]

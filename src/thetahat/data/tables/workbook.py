@@ -28,6 +28,8 @@ def read_sheet(data: bytes, wanted: str | None, mark: str) -> tuple[str, Iterato
         }
     except CalamineError as error:
         raise DataError(f"It is damaged, or not a workbook: {error}.") from None
+    if not sheets:
+        raise DataError("It has no sheets.")
     numeric = [
         title
         for title, rows in sheets.items()
