@@ -32,8 +32,6 @@ class Job:
     """False for peers so slow that a second run would tell nothing new."""
     calls: int = 1
     """How many times each side does the job in one call. Times are shown for one."""
-    first: bool = False
-    """Whether to show the time of each side's first call too, with whatever it imports, traces and compiles."""
 
 
 @dataclass
@@ -51,7 +49,6 @@ class Share:
 class Timing:
     seconds: float
     loglik: float | None
-    first: float
 
 
 def process(*arguments):
@@ -78,12 +75,12 @@ def measure(function, warm=True):
     """The median time of a call, over at least three calls and 0.3 s, unless one takes over 2 s."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        earlier = _repeat(function, 0.3, 2)[0] if warm else []
+        if warm:
+            _repeat(function, 0.3, 2)
         times, outcome = _repeat(function, 0.3, 3)
         outcome = outcome() if callable(outcome) else outcome
-    median = statistics.median(times)
-    seconds = median / getattr(function, "share", 1)
-    return Timing(seconds, None if outcome is None else float(outcome), seconds + (earlier + times)[0] - median)
+    seconds = statistics.median(times) / getattr(function, "share", 1)
+    return Timing(seconds, None if outcome is None else float(outcome))
 
 
 def seconds_of(function, seconds):

@@ -32,9 +32,6 @@ def run(name, wanted):
             met = verdict(ratio, None if job.pool else target)
             own, other = duration(ours.seconds / job.calls), duration(theirs.seconds / job.calls)
             row(job.name, own, peer, other, ratio_text(ratio), met, gain)
-            if job.first:
-                times = duration(ours.first), peer, duration(theirs.first), ratio_text(theirs.first / ours.first)
-                row(f"{job.name}, first call", *times, "", "")
     for (pool, peer, target), ratios in pools.items():
         mean = statistics.geometric_mean(ratios)
         row(f"{pool}: geometric mean", "", peer, "", ratio_text(mean), verdict(mean, target), "")
