@@ -17,6 +17,8 @@ from thetahat.errors import DataError
 _LEAST_SPARSE_WIDTH, _MOST_SPARSE_SHARE = 32, 0.2
 # Up to this many entries are copied, so that the user may reuse the array.
 _MOST_COPIED = 200_000
+# The Hessian is dense, so memory grows with the square of the number of terms and time with its cube.
+MOST_TERMS = 10_000
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,12 +14,13 @@ import narwhals
 import numpy as np
 import pandas as pd
 
-from thetahat.data.design import Design, stored
+from thetahat.data.design import MOST_TERMS, Design, stored
 from thetahat.errors import DataError, unknown_name
 
 # What follows the opening of C(...), as far as the first closing bracket.
 _LABELS = re.compile(r"\bC\(([^)]*)")
 
+_TIMES = ("date", "datetime", "datetime64", "timedelta", "timedelta64")
 # `offset(x)` is an ordinary term, whose coefficient the request then holds at 1.
 _FUNCTIONS = {"offset": lambda values: values}
 
@@ -141,14 +142,19 @@ class Side:
     def learn(self, frame: Frame, rows: Any) -> tuple[Design, Recipe]:
         """The design on these rows, and how to make the same terms from others."""
         table = frame.select(self.columns, rows, self.text)
+        labels = tuple(name for name in self.columns if table[name].dtype.kind not in "biuf")
         for name in self.columns:
-            if name in self.terms and table[name].dtype.kind in "mM":
+            column, is_term = table[name], name in self.terms
+            if is_term and pd.api.types.infer_dtype(column) in _TIMES:
                 raise DataError(f"The dates or durations in {name!r} have no unit as numbers. Convert them first.")
-        has_levels = "C(" in self.text or any(dtype.kind not in "biuf" for dtype in table.dtypes)
+            is_factor = f"C({name})" in self.terms or (is_term and name in labels)
+            if is_factor and (count := column.nunique()) > MOST_TERMS:
+                raise DataError(f"{name!r} has {count:,} levels, but a regression takes up to {MOST_TERMS:,} terms.")
+        has_levels = "C(" in self.text or bool(labels)
         with _reading(self.text):
             output = "sparse" if has_levels else "numpy"
             made = self.terms.get_model_matrix(table, _FUNCTIONS, output=output, na_action="ignore")
-            return _design(made), Recipe(self.text, made.model_spec, self.columns)
+            return _design(made), Recipe(self.text, made.model_spec, self.columns, labels)
 
 
 @dataclass(frozen=True)
@@ -158,6 +164,8 @@ class Recipe:
     text: str
     spec: Any
     columns: tuple[str, ...]
+    labels: tuple[str, ...]
+    """The columns that did not hold numbers."""
 
     @property
     def learns_from_data(self) -> bool:
@@ -173,6 +181,8 @@ class Recipe:
     def design(self, frame: Frame) -> Design:
         frame.refuse_gaps(self.columns)
         table = frame.select(self.columns, None, self.text)
+        for name in (name for name in self.labels if table[name].dtype.kind in "biuf"):
+            table[name] = frame.column(name).astype(object)  # Formulaic would take them for numbers.
         with _reading(self.text):
             return _design(self.spec.get_model_matrix(table, _FUNCTIONS))
 

@@ -50,6 +50,10 @@ def _address(array: Floats) -> Any:
 
 
 class _RowRunners(Runners):
+    def choose(self, engine: str, rows: int, passes: int) -> Any:
+        # The results of each row would have to come back from a GPU, which costs more than it saves.
+        return super().choose("auto" if engine == "cuda" else engine, rows, passes)
+
     @cached_property
     def _blocked(self) -> Any:
         names = _names(self._kernel)

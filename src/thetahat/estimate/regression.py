@@ -126,6 +126,7 @@ def _described(result: Result, surface: Regression) -> Result:
         result.counts[kind] = result.counts.get(kind, 0.0) + count
     if surface.task.whole is not None:
         result.counts = dict(surface.task.whole.counts)
+        result.params |= dict.fromkeys(sample.known, np.nan)  # An excerpt's column would pass for the rows' own.
     result.details["links"] = {p.parameter: p.link.name for p in surface.task.predictors}
     if surface.penalty is not None:
         result.details["penalty"] = float(surface.penalty(np.array(result.point))[0])

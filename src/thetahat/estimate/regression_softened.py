@@ -17,6 +17,7 @@ from thetahat.estimate.result import Result, Status
 from thetahat.estimate.slices import climb_within
 from thetahat.estimate.verdict import conclude, on_edges
 from thetahat.estimate.wording import listed
+from thetahat.likelihood.regression.coefficients import COMBINED
 from thetahat.likelihood.regression.links import IDENTITY
 from thetahat.likelihood.regression.surface import Regression
 from thetahat.likelihood.surface import Point
@@ -83,6 +84,8 @@ def at_a_vertex(surface: Regression) -> Result | None:
     ascent = replace(path[-1], value=value, jet=jet)
     result = conclude(surface, Finding(Kind.PEAK, ascent, dict.fromkeys(held, reason)))
     result.details["vertex"] = reason
+    if not kinked:
+        result.edges = {name.removesuffix(COMBINED): why for name, why in result.edges.items()}
     if kinked and not surface.row_chart.has_walls:
         # Profiles are followed on a surface that is rounded too little to move their limits noticeably.
         result.details["softness"], result.point = unit * 10.0**-_PROFILED, tuple(path[_PROFILED].point)

@@ -66,13 +66,14 @@ def regress(
     >>> {name: round(float(np.exp(value)), 6) for name, value in fit.params.items()}
     {'rate:Intercept': 2.0, 'rate:line[T.b]': 4.0}
     """
+    family = as_family(family).current()
     options = Options(on, links, event, censored, weights, offset, truncation, fixed, missing)
     if has_lazy(formula, *(data.values() if isinstance(data, Mapping) else [data])):
         from thetahat.fitting.partitioned.regress import partitioned_task
 
-        task, sources = partitioned_task(data, formula, as_family(family), options)
+        task, sources = partitioned_task(data, formula, family, options)
     else:
-        task, sources = task_for(data, formula, as_family(family), options)
+        task, sources = task_for(data, formula, family, options)
     task = with_search_options(task, start, bounds, engine)
     if penalty is not None or prior is not None:
         task = with_penalties(task, penalty, prior)

@@ -8,7 +8,7 @@ import numpy as np
 
 from thetahat.data.censored import Censored
 from thetahat.data.columns import as_column, as_number_or_column, as_numbers
-from thetahat.data.design import Design, design_of
+from thetahat.data.design import MOST_TERMS, Design, design_of
 from thetahat.data.faults import Fault, refuse_any
 from thetahat.data.gather import checked, gather
 from thetahat.data.sample import Sample
@@ -185,6 +185,8 @@ def task_for(
     sources.known = {name: fixed[name] if isinstance(fixed[name], str) else None for name in known}
     sources.offsets = {name: None if np.ndim(value) else value for name, value in offsets.items()}
     for name, design in reader.designs(rows, sources.recipes).items():
+        if len(design.terms) > MOST_TERMS:
+            raise DataError(f"A regression takes up to {MOST_TERMS:,} terms for {name}, not {len(design.terms):,}.")
         offset = shifts.get(name)
         if offset is not None:
             offset = offset if rows is None else offset[rows]
@@ -202,6 +204,8 @@ def task_for(
 
 class _FromArrays:
     def __init__(self, response: Any, matrices: Mapping[str, Any], options: Options) -> None:
+        if isinstance(response, str):
+            raise DataError("The table comes first: th.regress(table, formula, family).")
         self.response, self._drops = response, options.missing == "drop"
         for matrix in matrices.values():
             self.read(matrix)

@@ -17,7 +17,7 @@ from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.families.distribution import Distribution
-from thetahat.families.family import Params
+from thetahat.families.family import Family, Params
 from thetahat.fitting.regress_request import Sources, by_name
 from thetahat.fitting.result import Fit
 from thetahat.inference.regression import Covariates, quantile_residuals
@@ -244,6 +244,7 @@ class RegressionFit(Fit):
             name = predictor.parameter
             shift = column(offsets.pop(name), "the offset", "offset=...") if name in offsets else None
             predictors.append(replace(predictor, design=design, offset=shift))
+            refuse_any(rows, _out_of_range(predictors[-1], family, self._result))
         for name in offsets:
             raise unknown_name("driven parameter in offset=:", name, [p.parameter for p in predictors])
         known = {name: column(given, name, f"fixed={{{name!r}: ...}}") for name, given in known.items()}
@@ -257,6 +258,16 @@ def _undetermined(predictor: Predictor, result: Result) -> Iterator[Fault]:
         broken = abs(matrix @ weights) > 1e-6 * (abs(matrix) @ abs(weights))
         need = f"The fit's terms were collinear ({', '.join(list(nil)[:6])}), so new rows must be collinear too"
         yield Fault(broken, need, "not", (), "Drop the redundant term and fit again.")
+
+
+def _out_of_range(predictor: Predictor, family: Family, result: Result) -> Iterator[Fault]:
+    """A link such as the identity can take a parameter where the family has no law."""
+    domain, link = family.parameters[family.names.index(predictor.parameter)].domain, predictor.link
+    if link.reach.low < domain.low or link.reach.high > domain.high:
+        with np.errstate(all="ignore"):
+            values = link.value(predictor.linear(result.params))
+        need = f"Every row needs its {predictor.parameter} {domain.describe()}"
+        yield Fault((values < domain.low) | (values > domain.high), need, f"not, by the {link.name} link", (values,))
 
 
 def _matrix_for(predictor: Predictor, matrices: dict[str, Any]) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from thetahat.data.design import Design
 from thetahat.data.sample import Sample
+from thetahat.engines.matrix import BlockMatrix
 from thetahat.errors import ConvergenceError, DataError, Error
 from thetahat.inference import nesting, simulate
 from thetahat.inference.fitted import Fitted
@@ -64,17 +65,21 @@ def _check_terms(inner: Request, outer: Request) -> None:
     if not np.array_equal(inner.sample.lower, outer.sample.lower):
         raise DataError("The two regressions have their rows in different orders, so their terms cannot be compared.")
     names = [inner.predictors[0].parameter, *(predictor.parameter for predictor in outer.predictors[1:])]
-    larger, rng = dict(zip(names, outer.surface().linears, strict=True)), np.random.default_rng(0)
+    larger = dict(zip(names, zip(outer.predictors, outer.surface().linears, strict=True), strict=True))
     for predictor, (matrix, _) in zip(inner.predictors, inner.surface().linears, strict=True):
-        combination = matrix.times(rng.normal(size=matrix.width))
-        misses = combination - combination.mean()
+        targets = [matrix.times(np.random.default_rng(0).normal(size=matrix.width))]
+        span = BlockMatrix(np.ones((matrix.rows, 1)), np.ones((1, 1)))
         if predictor.parameter in larger:
-            other = larger[predictor.parameter].matrix
-            misses = combination - other.times(nearest(other, combination, None))
-        if np.abs(misses).max() > 1e-5:
+            other, (span, _) = larger[predictor.parameter]
+            # Offsets and links count too: the larger model has to reach the smaller one's fitted values.
+            if other.parameter == predictor.parameter and inner.result and inner.result.limit is None:
+                fitted = predictor.linear(inner.result.params)
+                fitted = fitted if other.link is predictor.link else other.link.position(predictor.link.value(fitted))
+                targets.append(fitted - other.linear(dict.fromkeys(other.names, 0.0) | dict(outer.fixed)))
+        if any(abs(each - span.times(nearest(span, each, None))).max() > 1e-6 * abs(each).max() for each in targets):
             raise DataError(
-                f"The first model's terms for {predictor.parameter} are not among the second's, so the likelihood "
-                "ratio has no known distribution. Compare their AIC."
+                f"The first model's terms, offset and link for {predictor.parameter} are not a special case of the "
+                "second's, so the likelihood ratio has no known distribution. Compare their AIC."
             )
 
 

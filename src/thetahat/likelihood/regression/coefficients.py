@@ -15,6 +15,9 @@ from thetahat.likelihood.regression.basis import Basis
 from thetahat.likelihood.regression.objective import Linear
 from thetahat.likelihood.regression.task import Predictor
 
+COMBINED = " (combined)"
+"""What marks the name of a coordinate that does not alone set its coefficient."""
+
 
 @lru_cache(maxsize=4096)
 def _coordinate(name: str) -> Coordinate:
@@ -49,7 +52,7 @@ class Coefficients:
             self.level[k] = 1 / (constant * basis.transform[j, k])
         alone = [line.count(0.0) == len(line) - 1 for line in self.transform.tolist()]
         # Only a coordinate that alone sets a coefficient goes by its name.
-        self.coordinates = [_coordinate(self.names[j] + " (combined)" * (not alone[j])) for j in basis.columns]
+        self.coordinates = [_coordinate(self.names[j] + COMBINED * (not alone[j])) for j in basis.columns]
         self.low, self.high = [-np.inf] * len(basis.columns), [np.inf] * len(basis.columns)
         for j, bound in self._bounds.items():
             k = basis.columns.index(j)

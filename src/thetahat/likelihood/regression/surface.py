@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thetahat.calculus.lanes import Lane
+from thetahat.calculus.lanes import Lane, power_of_two
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.families.domains import Units
@@ -19,6 +19,7 @@ from thetahat.likelihood import reduce
 from thetahat.likelihood.chart import Constants
 from thetahat.likelihood.regression.basis import Basis, basis_for
 from thetahat.likelihood.regression.coefficients import Coefficients
+from thetahat.likelihood.regression.links import IDENTITY
 from thetahat.likelihood.regression.objective import POSITION, Objective, RowSum
 from thetahat.likelihood.regression.rows import RowChart, predictor_units, row_chart_for
 from thetahat.likelihood.regression.starts import Starts
@@ -48,7 +49,8 @@ class Regression(Surface):
         fixed = {name: value for name, value in task.fixed.items() if name in family.names}
         bounds = {name: (b.low, b.high) for name, b in task.bounds.items() if name in family.names}
         driven = tuple((predictor.parameter, predictor.link) for predictor in task.predictors)
-        self.row_chart = row_chart_for(family, driven, tuple(fixed), tuple(task.sample.known), tuple(bounds))
+        suited = family.suited_to(float((frame or task.sample).extent[1])) if family.discrete else family
+        self.row_chart = row_chart_for(suited, driven, tuple(fixed), tuple(task.sample.known), tuple(bounds))
         self.chart = chart = self.row_chart.chart
         self._tabulate(task)
         self.frame = frame = frame or self._own_frame()
@@ -75,10 +77,15 @@ class Regression(Surface):
             standard = Standard.of(family, *finite_range(task.sample, self.terms, self.tables))
         # Any penalty but Firth's decides between coefficients that the data cannot tell apart.
         keep_dependent = bool(task.prior) or not (task.penalty is None or _is_firth(task.penalty))
-        bases = (
+        bases = [
             basis_for(each.design.matrix, each.columns_in(task.fixed), each.columns_in(task.bounds), keep_dependent)
             for each in task.predictors
-        )
+        ]
+        chart = self.row_chart
+        if not family.scales and task.predictors[0].link is IDENTITY and (chart.has_corners or chart.has_walls):
+            # A user's family declares no units, but a parameter that meets the values must have theirs.
+            least, greatest = finite_range(task.sample, self.terms, self.tables)
+            bases[0].transform *= power_of_two(greatest - least)
         return Frame(standard, task.sample.extent, tuple(bases))
 
     def _tabulate(self, task: RegressionTask) -> None:
