@@ -34,7 +34,7 @@ def study(
     truncate_above: _Limit = None,
     as_json: Json = False,
     output: Output = None,
-    scheduler: Scheduler = None,
+    scheduler: Annotated[Scheduler, Parameter(group=_STUDY)] = None,
 ) -> None:
     """Simulate how well a family's parameters can be estimated.
 

@@ -83,10 +83,8 @@ def information(
     >>> th.information("exponential", {"rate": 2.0}, n=100).round(8)
     array([[25.]])
     """
-    return (
-        _positive(n, "n")
-        * _fisher(family, params, fixed, Observation.checked(censoring, truncation, bins)).information()
-    )
+    count, observation = _positive(n, "n"), Observation.checked(censoring, truncation, bins)
+    return count * _fisher(family, params, fixed, observation).information()
 
 
 @np.errstate(all="ignore")
@@ -109,7 +107,8 @@ def crlb(
     >>> round(th.crlb("normal", {"mu": 0, "sigma": 2}, 8, of=lambda sigma: sigma**2), 8)
     4.0
     """
-    count, fisher = _positive(n, "n"), _fisher(family, params, fixed, Observation.checked(censoring, truncation, bins))
+    count, observation = _positive(n, "n"), Observation.checked(censoring, truncation, bins)
+    fisher = _fisher(family, params, fixed, observation)
     root = fisher.root_of_bound() / math.sqrt(count)
     if of is not None:
         return variance_bound(of, fisher.params, fisher.free, root)

@@ -25,8 +25,8 @@ from thetahat.theory.observation import Observation
 # Cubic interpolation with these steps, on a log or logit and an asinh scale, keeps about four digits.
 _LINKED_STEP, _REAL_STEP = 0.2, 0.025
 _STENCIL = (-1, 0, 1, 2)
-# With more axes, a lattice has more points in use than there are estimates.
-_MOST_AXES = 2
+# About how many points of the lattice the estimates use along one axis.
+_POINTS_IN_USE = 20
 
 _TO_SCALE: dict[Units, Any] = {
     Units.SCALE: np.positive,
@@ -62,21 +62,25 @@ def slope_along(target: Target, params: Params, name: str, step: Any) -> Any:
 
 
 class Correction:
-    def __init__(self, family: Family, free: tuple[str, ...], observation: Observation) -> None:
+    def __init__(
+        self, family: Family, free: tuple[str, ...], observation: Observation, targets: Mapping[str, Target]
+    ) -> None:
+        self._targets = targets
         self._family, self._free, self._observation = family, free, observation
         # A known parameter goes first, so that it stays constant in standard units. Limits would not.
         ordered = sorted(family.parameters, key=lambda p: p.name in free) if observation.is_complete else []
         self._location = next((p for p in ordered if p.units is Units.LOCATION), None)
+        self._angle = family.leading if family.period and observation.is_complete else None
         self._scale = next((p for p in ordered if p.units in _TO_SCALE), None)
         self._nodes: dict[tuple[float, ...], Floats] = {}
 
     def _exact(self, params: dict[str, float]) -> Floats:
-        """One row's bias, and under it the inverse information. NaN where they do not exist."""
+        """One row's bias, and under it the inverse information if targets need that. NaN where they do not exist."""
         params = {name: params[name] for name in self._family.names}
         if np.isfinite(list(params.values())).all():
             with suppress(Error, np.linalg.LinAlgError):
                 experiment = Experiment(self._family, params, self._free, self._observation)
-                root = experiment.fisher().root_of_bound()
+                root = experiment.fisher().root_of_bound() if self._targets else np.eye(len(self._free))
                 return np.vstack((experiment.bias(), root @ root.T))
         return np.full((len(self._free) + 1, len(self._free)), np.nan)
 
@@ -88,7 +92,7 @@ class Correction:
     def _interpolated(self, standard: Params, count: int) -> Floats:
         axes = [p for p in self._family.parameters if np.ndim(standard[p.name])]
         constants = {name: float(value) for name, value in standard.items() if not np.ndim(value)}
-        if len(axes) > _MOST_AXES:
+        if axes and count < _POINTS_IN_USE ** len(axes):
             return np.array(
                 [self._exact(constants | {p.name: standard[p.name][i] for p in axes}) for i in range(count)]
             )
@@ -113,6 +117,8 @@ class Correction:
         standard = {p.name: Standard(centre, scale).from_user(p.units, params[p.name]) for p in parameters}
         if self._location:
             standard[self._location.name] = 0.0
+        if self._angle:
+            standard[self._angle] = 0.0
         if self._scale:
             standard[self._scale.name] = float(self._scale.units is not Units.LOG_SCALE)
         found, stretch = self._interpolated(standard, count), Standard(0.0, scale * np.ones(count))
@@ -120,12 +126,12 @@ class Correction:
         factors = np.transpose([stretch.to_user(u, ones) - stretch.to_user(u, 0 * ones) for u in units])
         return found[:, 0] * factors, found[:, 1:] * factors[:, None] * factors[:, :, None]
 
-    def __call__(self, params: Params, n: int, targets: Mapping[str, Target]) -> dict[str, Floats]:
+    def __call__(self, params: Params, n: int) -> dict[str, Floats]:
         """Each estimate less its own bias. NaN where `Fit.bias_corrected` would refuse."""
         bias, cov = (moment / n for moment in self._moments(params))
         found = {name: params[name] - bias[:, i] for i, name in enumerate(self._free)}
         steps = {name: 1e-3 * np.sqrt(cov[:, i, i]) for i, name in enumerate(self._free)}
-        for label, target in targets.items():
+        for label, target in self._targets.items():
             found[label] = target.on_lanes(params).copy()
             for i, (name, step) in enumerate(steps.items()):
                 found[label] -= slope_along(target, params, name, step) * bias[:, i]

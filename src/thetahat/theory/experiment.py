@@ -47,7 +47,7 @@ class Experiment:
         low, high = self._observation.exact_range
         return [end for end in finite_ends(self.family, self._params, self.free) if low <= end.value <= high]
 
-    def obstacle(self) -> str | None:
+    def _obstacle(self) -> str | None:
         """A clause that says why the information is undefined, if it is."""
         for end in self.ends:
             # The information is finite only if the tail falls faster than a square (Smith 1985).
@@ -64,6 +64,10 @@ class Experiment:
                 return f"{name} = {self._given[name]:g} is on the edge of its range"
         return None
 
+    def _require_regular(self) -> None:
+        if reason := self._obstacle():
+            raise DataError(f"The Fisher information and the Cramér-Rao bound do not apply: {reason}.")
+
     def _model(self, params: Params) -> tuple[Model, list[float], Floats]:
         """A model of such rows, its point at these parameters, and the slopes of the free ones there."""
         fixed = {name: float(value) for name, value in params.items() if name not in self.free}
@@ -74,6 +78,10 @@ class Experiment:
         if not np.isfinite(slopes).all():
             raise DataError(f"The parameters of {model.name} cannot each be varied alone here.")
         return model, point, slopes
+
+    @cached_property
+    def _at_truth(self) -> tuple[Model, list[float], Floats]:
+        return self._model(self._params)
 
     def _near_ends(self, ends: list[End], at: Params) -> tuple[Observation, list[tuple[Floats, Floats]]]:
         """Where floats run out before the probability does, a strip is censored and integrated apart.
@@ -98,9 +106,8 @@ class Experiment:
         return replace(self._observation, censoring=(cutoffs[0], cutoffs[1])), strips
 
     def fisher(self) -> Fisher:
-        if reason := self.obstacle():
-            raise DataError(f"The Fisher information and the Cramér-Rao bound do not apply: {reason}.")
-        model, point, slopes = self._model(self._params)
+        self._require_regular()
+        model, point, slopes = self._at_truth
         observation, strips = self._near_ends(self.ends, self._params)
         matrix = moments(model, point, scheme=observation.scheme(self.family)).information
         for strip, _ in strips:
@@ -127,7 +134,7 @@ class Experiment:
         """The values in which a fit would report this law, if they are others, as for swapped components."""
         if not (self.family.has_aliases or (self.family.working and self.family.working.has_aliases)):
             return None
-        model, point, _ = self._model(self._params)
+        model, point, _ = self._at_truth
         if (other := model.canonical(point)) is None:
             return None
         found = model.params(other)
@@ -135,6 +142,7 @@ class Experiment:
 
     def bias(self) -> Floats:
         """n times the bias of order 1/n, for each free parameter."""
-        model, point, _ = self._model(self._params)
+        self._require_regular()
+        model, point, _ = self._at_truth
         scheme = self._observation.scheme(self.family)
         return first_order_bias(model, point, lambda at: [at[name] for name in self.free], scheme)

@@ -1,7 +1,7 @@
 """One chunk of a study's replicates, as a pure function of its seed and size."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -64,7 +64,16 @@ class Plan:
 
     @cached_property
     def _correction(self) -> Correction:
-        return Correction(self.family, self.free, self.observation)
+        return Correction(self.family, self.free, self.observation, self.targets)
+
+    @cached_property
+    def _used(self) -> dict[str, list[str]]:
+        """The free parameters that each target changes with, which may be fewer than it names."""
+        base = self._lanes({name: self.truth[name] * np.array([1.01, 0.99]) + 1e-3 for name in self.free})
+        return {
+            label: [k for k in self.free if (target.on_lanes(base | {k: base[k] * 0.9}) != target.on_lanes(base)).any()]
+            for label, target in self.targets.items()
+        }
 
     @cached_property
     def _profiled(self) -> dict[str, str]:
@@ -73,7 +82,7 @@ class Plan:
             return {}
         found = {name: name for name in self.free}
         for label, target in self.targets.items():
-            if len(needs := [name for name in target.needs if name in self.free]) == 1:
+            if len(needs := self._used[label]) == 1:
                 domain = self.family.parameters[self.family.names.index(needs[0])].domain
                 grid = unlinked(np.sinh(np.linspace(-4, 4, 801)), domain.low, domain.high)
                 changes = np.diff(target.on_lanes(self._lanes({needs[0]: np.sort(grid)})))
@@ -89,25 +98,39 @@ class Plan:
         """A target that has no estimate of its own is that function of the parameters' estimates."""
         lanes, found = self._lanes(estimates), dict(estimates)
         for name, target in self.targets.items():
-            needs = [need for need in target.needs if need in self.free]
+            needs = self._used[name]
             if name not in found and needs and all(need in estimates for need in needs):
                 failed = np.isnan([estimates[need] for need in needs]).any(0)
                 found[name] = np.where(failed, np.nan, target.on_lanes(lanes))
         return found
 
+    def _loglik_near_profile(self, batch: Batch, name: str) -> Floats:
+        """A lower bound on the profile at the true value: the other parameters go where a quadratic predicts."""
+        place, sample = self.free.index(name), batch.task.sample
+        shifts = batch.cov[:, place].T * (self.truth[name] - batch.params[name]) / batch.cov[:, place, place]
+        others = {key: batch.params[key] + shift for key, shift in zip(self.free, shifts, strict=True) if key != name}
+        ends, (least, greatest) = self.family.ends(**self._lanes(others)), sample.extent
+        possible = (ends.low <= least) & (greatest <= ends.high)
+        for parameter in (p for p in self.family.parameters if p.name in others):
+            possible &= parameter.domain.holds(others[parameter.name])
+        guess = {key: np.where(possible, lane, self.truth[key]) for key, lane in others.items()}
+        return np.asarray(Model(Task(self.family, sample, self.truth | guess)).objective([])[0])
+
     def _profile_covers(self, batch: Batch, name: str) -> Floats:
         """A profile interval holds the truth just when the likelihood ratio there is under its cutoff."""
-        task = replace(batch.task, fixed=self.known | {name: self.truth[name]})
-        held = Model(task).objective([])[0] if len(self.free) == 1 else estimate_groups(task).loglik
         moves = any(name in end.movers for end in finite_ends(self.family, self.truth, self.free))
         at_edge = moves & (batch.status != Status.MAXIMUM) & np.isnan(batch.se[name])
-        drop = np.where(at_edge, drop_for(self.level, True), drop_for(self.level))
-        return np.where(np.isnan(held), np.nan, batch.loglik - held <= drop)
+        cutoff = batch.loglik - np.where(at_edge, drop_for(self.level, True), drop_for(self.level))
+        covers = self._loglik_near_profile(batch, name) >= cutoff
+        if len(self.free) > 1 and len(doubtful := np.flatnonzero(~covers & ~np.isnan(cutoff))):
+            held = Task(self.family, batch.task.sample.groups(doubtful), self.known | {name: self.truth[name]})
+            covers[doubtful] = estimate_groups(held).loglik >= cutoff[doubtful]
+        return 1.0 * covers
 
     def _wald_covers(self, batch: Batch, name: str, estimates: Floats) -> Floats:
         if name in self.targets:
             lanes, target = self._lanes(batch.params), self.targets[name]
-            used = [i for i, free in enumerate(self.free) if free in target.needs]
+            used = [i for i, free in enumerate(self.free) if free in self._used[name]]
             names = [self.free[i] for i in used]
             slopes = np.reshape([slope_along(target, lanes, k, 1e-4 * batch.se[k]) for k in names], (-1, len(batch)))
             se = np.sqrt(np.einsum("ir,rij,jr->r", slopes, batch.cov[:, used][:, :, used], slopes))
@@ -184,7 +207,7 @@ class Plan:
             if callable(kind):
                 estimates = self._own(label, kind, lower, upper)
             elif kind == "bias_corrected":
-                estimates = self._correction(self._lanes(batch.params), chunk.n, self.targets)
+                estimates = self._correction(self._lanes(batch.params), chunk.n)
             else:
                 assert self.unbiased
                 estimates = self.unbiased(lower)

@@ -31,10 +31,8 @@ class Study:
     ) -> None:
         self.family, self.truth, self.reps, self.level = plan.family.name, plan.truth, reps, plan.level
         self.notes, self._tallies = notes, tallies
-        truth = ", ".join(
-            f"{name} = {value:g}" + " (known)" * (name in plan.known) for name, value in plan.truth.items()
-        )
-        law = ", ".join([f"{self.family} at {truth}", *plan.observation.describe()])
+        values = (f"{name} = {value:g}" + " (known)" * (name in plan.known) for name, value in plan.truth.items())
+        law = ", ".join([f"{self.family} at {', '.join(values)}", *plan.observation.describe()])
         self.title = f"{law}: {count(reps)} replicates"
         self._rows: dict[Key, dict[str, Any]] = {}
         for (estimator, n, name), tally in tallies.items():

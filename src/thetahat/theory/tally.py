@@ -32,6 +32,8 @@ class Tally:
         found = ~np.isnan(errors)
         errors, covers = errors[found], np.zeros(0) if covers is None else covers[found]
         mean = errors.mean() if len(errors) else 0.0
+        if np.isfinite(mean) and len(errors):  # So that equal errors have no variance, despite rounding.
+            mean += (errors - mean).mean()
         gaps = errors - mean
         squares = gaps * gaps
         central = np.array([len(gaps), gaps.sum(), squares.sum(), squares @ gaps, squares @ squares])
@@ -49,6 +51,7 @@ class Tally:
             return self if self.count else other
         count, room = self.count + other.count, MOST_RECORDED - len(self.errors)
         mean = self.mean * (self.count / count) + other.mean * (other.count / count)
+        mean = self.mean if self.mean == other.mean else mean
         return Tally(
             count,
             mean,

@@ -60,5 +60,5 @@ def attained(law: Law, form: ExponentialForm | None, targets: dict[str, Term]) -
         columns += [zeros * (k - 1) + score + zeros * (count - 1 - k) for k in range(1, count) for score in scores(k)]
         return combination(columns, [value - values[0] for value in values[1:] for _ in rows]) is not None
 
-    # Two probes settle most cases cheaply.
-    return {name: all(is_consistent(t, count) for count in (2, len(probes))) for name, t in targets.items()}
+    # A few probes settle most cases cheaply.
+    return {name: all(is_consistent(t, count) for count in (2, 4, len(probes))) for name, t in targets.items()}

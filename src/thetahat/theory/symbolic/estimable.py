@@ -24,11 +24,11 @@ from thetahat.theory.symbolic.translate import Term
 class Estimable:
     def __init__(self, law: Law, known: Mapping[str, float]) -> None:
         self.law, self._known = law, dict(known)
-        self._probes = law.probes(24, known)
+        self._classical = classical(law, law.probes(1, known)[0])
+        self._probes = law.probes(len(self._classical.estimators) + len(law.free) + 6, known)
         self._seen: dict[Term, list[Term]] = {}
         self._form = exponential_form(law)
         self._is_full = bool(self._form and self._form.is_full)
-        self._classical = classical(law, self._probes[0])
 
     @property
     def is_complete(self) -> bool:
@@ -61,7 +61,13 @@ class Estimable:
         mean = self._form.means[self._form.statistics.index(self.law.x)]
         return mean if name == "mean" else self._variance if len(self.law.free) == 1 else None
 
+    def _decided(self, *branches: Term) -> Term:
+        """Without the branches that the known parameters rule out."""
+        known = {self.law.symbols[name]: sp.Float(value) for name, value in self._known.items()}
+        return sp.Piecewise(*((term, test.xreplace(known)) for term, test in branches))
+
     def estimator(self, target: Term) -> Estimator | None:
+        target = target.replace(sp.Piecewise, self._decided)
         basis = [(sp.S.One, lambda x: np.ones(x.shape[:-1])), *self._classical.estimators, *self._moments]
         weights = self._weights([term for term, _ in basis], target)
         if weights is None:

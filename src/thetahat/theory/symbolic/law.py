@@ -68,6 +68,9 @@ class Law:
     def _textbook(self, density: Term) -> Term:
         """Without the rearrangements and the guards that serve only floating point."""
         density = density.xreplace({sp.Max(0, gap): gap for gap in self._gaps()})
+        for f in density.atoms(sp.sign):
+            squares = {power: sp.S.One for power in density.atoms(sp.Pow) if power.base == f and power.exp.is_even}
+            density = density.xreplace(squares | {sp.log(f / f.args[0]): -sp.log(abs(f.args[0]))})
         halves = [f for f in density.atoms(sp.Pow) if isinstance(f.base, sp.sin) and f.exp == 2]
         density = density.xreplace({f: (1 - sp.cos(2 * f.base.args[0])) / 2 for f in halves})
         for f in density.atoms(sp.loggamma):
@@ -122,8 +125,10 @@ class Law:
             for place, p in enumerate(self.family.parameters):
                 symbol, low, high = self.symbols[p.name], float(p.domain.low), float(p.domain.high)
                 share = rng.uniform(0.15, 0.65) if symbol in self.free else 0.41 + 0.06 * (place % 7)
-                # Many trials give a count enough values to tell functions of it apart.
-                value = known.get(p.name, _within(low, high, share) * (9 if p.known else 1))
+                value = known.get(p.name, _within(low, high, share))
+                if p.domain.whole and p.name not in known:
+                    # Whole numbers need room to tell functions of them apart.
+                    value = min(max(value * 30, low), high)
                 probe[symbol] = sp.Float(math.ceil(value) if p.domain.whole else value, DIGITS)
             if attempt >= 99 * count or self.low.xreplace(probe) < self.high.xreplace(probe):
                 found.append(probe)
