@@ -4,11 +4,12 @@ import math
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import scipy.special
 import scipy.stats
-from harness import Job
+from harness import Job, duration
 
 import thetahat as th
 
@@ -67,15 +68,18 @@ def minuit_on(loglik):
 
 
 def first_fit(side):
-    """A side that imports its library and makes one fit in a new process."""
+    """The least time, in three new processes, of a side's first fit once its library is imported."""
     code = f"""
-import numpy, scipy.special, speed_custom as s, time
-loglik = s.peak_loglik(s.peak_sample(1000))
+import time, iminuit, speed_custom as jobs
+jobs.th.maximize
+loglik = jobs.peak_loglik(jobs.peak_sample(1000))
 began = time.perf_counter()
-value = s.{side}(loglik)
-print(time.perf_counter() - began, value)
+jobs.{side}(loglik)
+print(time.perf_counter() - began)
 """
-    return lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, cwd=sys.path[0]).stdout
+    return min(
+        float(subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)) for _ in range(3)
+    )
 
 
 def student_rows(x, df, loc, scale):
@@ -103,10 +107,10 @@ def jobs():
     yield Job("peak on a background, n = 1,000,000", partial(ours, peak_loglik(x)), peers)
     loglik = peak_loglik(peak_sample(1000))
     peers = {"iminuit, same function": (partial(minuit_on, loglik), 2)}
-    yield Job("peak on a background, n = 1,000", partial(ours, loglik), peers)
+    yield Job("peak on a background, n = 1,000, warm", partial(ours, loglik), peers)
 
     rng = np.random.default_rng(0)
-    for size in (1000, 100_000):
+    for size in (1000, 50_000):
         for name, rows, x, start in (
             ("t", student_rows, 10 + 2 * rng.standard_t(4, size), {"df": 5.0, "loc": 9.0, "scale": 1.0}),
             ("gamma", gamma_rows, rng.gamma(3, 2, size), {"shape": 1.0, "scale": 1.0}),
@@ -122,5 +126,8 @@ def jobs():
 
 
 def figures():
-    for side in ("ours", "minuit_on"):
-        yield f"{side} {min(float(first_fit(side)().split()[0]) for _ in range(3))}"
+    own, theirs = first_fit("ours"), first_fit("minuit_on")
+    yield (
+        f"Peak on a background, n = 1,000, first call in a process: {duration(own)} against iminuit's "
+        f"{duration(theirs)}, so {theirs / own:.2g} times as fast. Target 2: {'met' if theirs > 2 * own else 'MISSED'}."
+    )

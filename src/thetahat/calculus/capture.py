@@ -24,6 +24,14 @@ _MOST_OPERATIONS = 600
 _EXPONENT_TAKERS = ("power", "float_power")
 
 
+def has_branches(nodes: Iterable[Expr]) -> bool:
+    """Whether a formula switches as the variables move, so that its slopes can be wrong where its value is right."""
+    return any(
+        (f.op.logical or f.op.name in ("abs", "sign", "floor", "maximum", "minimum")) and f.depends & graph.VARIABLE
+        for f in nodes
+    )
+
+
 class Trace:
     """What a function computed, and the data that it used."""
 
@@ -62,7 +70,9 @@ class Trace:
         # Small halves are structure rather than data, and let the graph simplify.
         if not math.isfinite(number) or (abs(number) <= 2 and (2 * number).is_integer()):
             return graph.lift(number)
-        return self.constants.setdefault(number, graph.constant(f"number{len(self.constants)}"))
+        if number not in self.constants:
+            self.constants[number] = graph.constant(f"number{len(self.constants)}")
+        return self.constants[number]
 
     def total(self, row: Expr, size: int) -> Expr:
         if size not in self.sizes:
@@ -103,7 +113,7 @@ class Tracer(NDArrayOperatorsMixin):
         return self._rearranged(lambda column: column[key])
 
     def _operand(self, value: Any) -> Any:
-        if type(value) in (Tracer, float, int):
+        if type(value) in (Tracer, float, int, np.float64):
             return value
         array = np.asarray(value)
         if array.dtype.kind not in "biuf" or not array.size or np.ma.isMaskedArray(value):
@@ -115,7 +125,11 @@ class Tracer(NDArrayOperatorsMixin):
         trace.count_operation()
         if name not in TRACEABLE:
             trace.refuse(name)
+        if all(type(side) is Tracer and side.shape in ((), self.shape) for side in inputs):
+            return self._recorded(name, [side.expr for side in inputs], self.shape)
         operands = list(map(self._operand, inputs))
+        if name == "where" and type(operands[0]) is np.ndarray:
+            operands[0] = operands[0].astype(bool)
         shapes = {getattr(operand, "shape", ()) for operand in operands} - {()}
         shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
         args = []
@@ -128,10 +142,13 @@ class Tracer(NDArrayOperatorsMixin):
                 args.append(graph.lift(float(operand)))
             else:
                 args.append(trace.capture(operand if own in ((), shape) else np.broadcast_to(operand, shape)))
+        return self._recorded(name, args, shape)
+
+    def _recorded(self, name: str, args: list[Expr], shape: tuple[int, ...]) -> Tracer:
         try:
-            return Tracer(trace, graph.lift(TRACEABLE[name](*args)), shape)
+            return Tracer(self._trace, graph.lift(TRACEABLE[name](*args)), shape)
         except TypeError:
-            trace.refuse(f"this use of {name}")
+            self._trace.refuse(f"this use of {name}")
 
     def sum(self, axis: int | None = None) -> Tracer:
         if axis is not None and self.ndim > 1:

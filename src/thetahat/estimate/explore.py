@@ -8,12 +8,12 @@ import numpy as np
 
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.lines import Line
-from thetahat.estimate.rough import ascend_warily, settled
+from thetahat.estimate.rough import ascend_warily, margin, settled
 from thetahat.estimate.search import blind_starts, distinct, ranked
 from thetahat.estimate.slices import moved, tolerance
 from thetahat.likelihood.function.call import roaming
+from thetahat.likelihood.function.objective import values_of
 from thetahat.likelihood.surface import Point, Surface
-from thetahat.solve.newton import Stop
 
 _LOOKOUTS = 8
 _CLIMBS_A_LOOKOUT = 4
@@ -35,13 +35,27 @@ def scattered(surface: Surface, origin: Point, count: int, rng: np.random.Genera
     return list(np.transpose(columns).tolist())
 
 
-def _is_spike(finding: Finding, surface: Surface, origin: Point) -> bool:
-    """Whether the value shoots up while no parameter grows large, as when a component collapses on a row."""
-    is_steep = not np.abs(finding.ascent.jet).max() < 1e12
-    if finding.kind is not Kind.RUNAWAY or finding.ascent.stop == Stop.FLAT or not is_steep:
-        return finding.kind is Kind.UNRESOLVED
-    moves = zip(surface.coordinates, origin, finding.ascent.point, strict=True)
-    return not any(x - x0 > 14 if c.logarithmic else abs(x) > 1e6 * (1 + abs(x0)) for c, x0, x in moves)
+def possible_start(surface: Surface, origin: Point, seed: int) -> Point:
+    """A point with a finite value, from ever farther afield; the origin if none turns up."""
+    rng, size = np.random.default_rng(seed), len(origin)
+    is_log = np.array([coordinate.logarithmic for coordinate in surface.coordinates])
+    for power in range(20):
+        reach = np.where(is_log, 1.0 + 2 * power, 4.0**power * np.maximum(np.abs(origin), 1.0))
+        moves = reach * np.concatenate([np.eye(size), -np.eye(size), rng.uniform(-1, 1, (12, size))])
+        points = np.concatenate(
+            [np.clip(origin + moves, surface.low, surface.high), scattered(surface, origin, 4, rng)]
+        )
+        points = np.where([c.domain.whole for c in surface.coordinates], points.round(), points)
+        with roaming():
+            values = values_of(surface.objective, points.T)
+        if np.isfinite(values).any():
+            return list(points[np.where(values < np.inf, values, -np.inf).argmax()].tolist())
+    return origin
+
+
+def _is_spike(finding: Finding) -> bool:
+    """Whether the value shoots up with no maximum, as when a component collapses on a row."""
+    return finding.kind is Kind.RUNAWAY and not finding.regular
 
 
 class _Expedition:
@@ -64,17 +78,18 @@ class _Expedition:
                 nearest = anchor if finding.value < peaks[0].value + 1e-6 else self.origin[index]
                 finding.ascent.point = moved(finding.ascent.point, index, x - turn * np.round((x - nearest) / turn))
         best = peaks[0].value if peaks else -np.inf
-        margin = tolerance(surface, finding.value) + 10 * getattr(surface.objective, "grain", 0.0)
+        tie = margin(surface, finding.value)
         if finding.kind is Kind.UNRESOLVED:
-            is_news = finding.value > best + margin or (finding.value > best - margin and peaks[0].kind is Kind.PEAK)
+            if any(f.kind is Kind.RUNAWAY and abs(f.value - finding.value) < 1e-4 for f in self.findings):
+                return
+            is_news = finding.value > best + tie or (finding.value > best - tie and peaks[0].kind is Kind.PEAK)
             if not (finding.value > -np.inf and is_news and self._patience) or (
                 peaks and len(distinct([peaks[0], finding])) == 1
             ):
                 return
             self._patience -= 1
             finding = settled(surface, finding, self.origin)
-        is_spike = _is_spike(finding, surface, self.origin)
-        (self.set_aside if is_spike else self.findings).append(finding)
+        (self.set_aside if _is_spike(finding) or finding.kind is Kind.UNRESOLVED else self.findings).append(finding)
 
     def _seen_from(self, peak: Finding, index: int) -> list[tuple[float, Point]]:
         """The rises along a coordinate. Those that are whole turns of an angle away are the same peak."""
@@ -103,7 +118,8 @@ class _Expedition:
 
 def explore(surface: Surface, first: Finding, origin: Point, starts: int | None, seed: int) -> list[Finding]:
     """The findings, the deciding one first, and last any higher places at which no maximum was found."""
-    if starts == 1 or not len(origin):
+    is_unbounded = first.kind is Kind.RUNAWAY and first.value > 1e30
+    if starts == 1 or not len(origin) or is_unbounded:
         return [first]
     expedition, rng = _Expedition(surface, origin, first), np.random.default_rng(seed)
     with roaming():
@@ -115,7 +131,7 @@ def explore(surface: Surface, first: Finding, origin: Point, starts: int | None,
                 expedition.climb_from(start)
             expedition.look_out()
         findings = [f for f in expedition.findings if f.kind is not Kind.UNRESOLVED] or [first]
-        if expedition.peaks and first.kind is Kind.RUNAWAY and _is_spike(first, surface, origin):
+        if expedition.peaks and _is_spike(first):
             findings = findings[1:]
         ordered = ranked(surface, findings, origin)
     return ordered + [f for f in (first, *expedition.set_aside) if f.value > ordered[0].value + 1e-3]

@@ -11,7 +11,7 @@ import numpy as np
 
 from thetahat.errors import DataError
 from thetahat.estimate.ascend import ascend
-from thetahat.estimate.explore import explore
+from thetahat.estimate.explore import explore, possible_start
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.rough import ascend_warily, higher_far_off, settled, wall_beside, without_slopes
@@ -130,6 +130,8 @@ def _search(task: FunctionTask, bare: FunctionSurface) -> tuple[Surface, list[Fi
     if task.method == "auto" and (findings := _from_thinned(task, bare)):
         return bare, findings
     origin = start = bare.start()
+    if origin and not bare.start_value > -np.inf:
+        origin = start = possible_start(bare, origin, task.seed)
     for _ in range(3 * len(origin) + 1):
         surface = penalised(bare, task.penalty, task.prior)
         if task.method == "auto" or not origin:
@@ -137,10 +139,10 @@ def _search(task: FunctionTask, bare: FunctionSurface) -> tuple[Surface, list[Fi
         else:
             first = without_slopes(surface, start, origin)
         start = first.ascent.point
-        if first.kind is not Kind.PEAK and (far := higher_far_off(surface, start)):
+        if first.kind is Kind.UNRESOLVED and (far := higher_far_off(surface, start)):
             origin = start = far
             continue
-        stuck = first.ascent.stop not in (Stop.CONVERGED, Stop.IMPOSSIBLE)
+        stuck = first.kind is Kind.UNRESOLVED and first.ascent.stop not in (Stop.CONVERGED, Stop.IMPOSSIBLE)
         if not (stuck and (wall := wall_beside(surface, start))):
             break
         bare.add_wall(*wall)

@@ -4,6 +4,7 @@ import numpy as np
 
 from thetahat.engines.table import Floats
 from thetahat.estimate.finding import Finding
+from thetahat.estimate.rough import margin
 from thetahat.estimate.slices import moved, tolerance
 from thetahat.likelihood.function.objective import value_of, values_of
 from thetahat.likelihood.surface import Point, Surface
@@ -29,7 +30,7 @@ class Line:
         self._surface, self._peak, self._index = surface, peak, index
         self._coordinate, self._low, self._high = surface.coordinates[index], surface.low[index], surface.high[index]
         self._x, self._rows = peak.ascent.point[index], apparent_rows(surface, peak)
-        self._margin = 1e3 * tolerance(surface, peak.value)
+        self._margin = 1e3 * tolerance(surface, peak.value) + margin(surface, peak.value)
         self.heights = {self._x: peak.value}
 
     def _point(self, position: float) -> Point:
@@ -68,18 +69,23 @@ class Line:
         # The spread of an estimate from a single row.
         spread = (self._rows / curvature) ** 0.5 if 0 < curvature < np.inf else max(abs(self._x), 1.0)
         step, growth = (spread, 1.4) if self._rows <= FEW_ROWS else (3 * spread, 2.5)
-        step, last, climbs = min(step, 2.5) if is_log else step, 0.0, 0
-        while step < (8 if is_log else 1e4 * spread) and climbs < 2:
+        step, last = min(step, 2.5) if is_log else step, 0.0
+        humps, is_rising = 0, False
+        while step < (8 if is_log else 1e4 * spread):
             position = min(max(self._x + sign * step, self._low), self._high)
             drop = self._peak.value - self._height(round(position) if self._coordinate.domain.whole else position)
-            climbs += drop < last - self._margin
+            was_rising, is_rising = is_rising, drop < last - self._margin
+            humps += is_rising and not was_rising
             if drop > (6 if self._rows <= FEW_ROWS else 2) * self._rows + 30:
-                return not climbs
-            if position in (self._low, self._high) or abs(drop - last) < 1e-3 * last + self._margin:
+                return not humps
+            if position in (self._low, self._high) and drop > max(curvature * (position - self._x) ** 2 / 4, 30):
+                return not humps
+            is_level = abs(drop - last) < 1e-4 * last + self._margin
+            if position in (self._low, self._high) or is_level or (humps > 2 and not is_rising):
                 break
             step, last = step * growth, drop
         # A scale or a shape often levels off towards a limit law.
-        return is_log and not climbs
+        return is_log and not humps
 
     def _spread(self) -> Floats:
         """Positions over the whole range, or where that has no end, on the scale of the peak's own."""
@@ -102,16 +108,19 @@ class Line:
             if height >= max(before, after) and height > min(before, after) + self._margin and position != self._x
         ]
 
+    def _has_twin(self) -> bool:
+        """Whether the other sign is as good, as it is for a parameter that enters only by its square."""
+        may_flip = not self._coordinate.logarithmic and self._low <= -self._x <= self._high and self._x != 0
+        return may_flip and self._height(-self._x) > self._peak.value - self._margin
+
     def rises(self, turn: float | None, most_looks: float) -> list[tuple[float, Point]]:
         """The tops of other rises, within one `turn` of an angle. Ripples are refined until each shows."""
         if turn:
             self._look_at(self._x + turn * np.array([k / 11 for k in range(-5, 6) if k]))
         elif not all([self._falls_away(-1), self._falls_away(1)]) or self._rows <= FEW_ROWS:
             self._look_at(self._spread())
-        elif not self._coordinate.logarithmic and self._low <= -self._x <= self._high:
-            # A parameter that enters only by its square has a twin.
-            if self._height(-self._x) > self._peak.value - self._margin:
-                return [(self.heights[-self._x], self._point(-self._x))]
+        elif self._has_twin():
+            return [(self.heights[-self._x], self._point(-self._x))]
         finest = 0 if self._coordinate.domain.whole else min(_FINEST, _MOST_ROW_VISITS / self._rows, most_looks)
         while True:
             tops = self._tops(positions := sorted(self.heights))

@@ -82,7 +82,7 @@ class GradientAscent:
             raise DataError(f"step= must be a number above 0, or None for backtracking, not {self.step!r}.")
         for name, kind in (("gtol", Real), ("xtol", Real), ("max_steps", Integral)):
             given: Any = getattr(self, name)
-            if not (isinstance(given, kind) and float(given) >= 0):  # type: ignore[arg-type]
+            if not (isinstance(given, kind) and float(given) >= 0):
                 raise DataError(
                     f"{name}= must be a {'whole ' * (kind is Integral)}number of at least 0, not {given!r}."
                 )

@@ -9,7 +9,7 @@ from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.probe import has_run_far
 from thetahat.estimate.slices import climb_holding, moved, tolerance
 from thetahat.likelihood.function.call import roaming
-from thetahat.likelihood.function.objective import FunctionObjective, value_of
+from thetahat.likelihood.function.objective import FunctionObjective, value_of, values_of
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop, climb
 from thetahat.solve.simplex import climb_without_slopes
@@ -26,46 +26,130 @@ def _is_at_corner(surface: Surface, finding: Finding) -> bool:
 
 def ascend_warily(surface: Surface, start: Point) -> Finding:
     """`ascend` by way of any guide that the objective has, and with a corner never taken for a smooth peak."""
+    origin = start
     if isinstance(surface.objective, FunctionObjective) and (guide := surface.objective.guide()):
-        approach = climb(guide, start, surface.low, surface.high, surface.rows, 4 * surface.max_steps)
+        approach = climb(guide, start, surface.low, surface.high, surface.rows, guide.max_steps)
         start = start if approach.stop == Stop.IMPOSSIBLE else approach.point
+        if collapse := _collapse(surface, origin, start):
+            return collapse
     finding = ascend(surface, start)
+    if finding.kind is Kind.UNRESOLVED and (collapse := _collapse(surface, origin, finding.ascent.point)):
+        return collapse
+    is_stuck = finding.kind is Kind.UNRESOLVED and finding.ascent.stop != Stop.FLAT
+    if (is_stuck or _is_at_corner(surface, finding)) and _raise_grain(surface, finding.ascent.point):
+        finding = ascend(surface, finding.ascent.point)
     if _is_at_corner(surface, finding):
         finding.kind, finding.ascent.stop, finding.note = Kind.UNRESOLVED, Stop.STALLED, "corner"
-    return finding
+    return _closed_in_on(surface, finding) if finding.kind is Kind.PEAK and not finding.pinned else finding
+
+
+def _closed_in_on(surface: Surface, peak: Finding) -> Finding:
+    """Newton's method nears a peak without curvature, such as that of `-x**4`, only by a share at each step."""
+    first, size = peak.ascent, len(peak.ascent.point)
+    inner = [i for i, x in enumerate(first.point) if surface.low[i] < x < surface.high[i]]
+
+    def curvatures(ascent: Ascent) -> list[float]:
+        return [abs(ascent.jet[1 + size + i * (size + 1)]) for i in inner]
+
+    if all(
+        curvature * max(first.point[i] ** 2, 1.0) > 1e-2 for i, curvature in zip(inner, curvatures(first), strict=True)
+    ):
+        return peak
+    for _ in range(12):
+        closer = climb_holding(surface, peak.ascent.point, {})
+        if not closer.value > peak.value:
+            break
+        peak.ascent, closer.moved = closer, True
+    peak.regular &= bool(np.all(np.greater(curvatures(peak.ascent), np.divide(curvatures(first), 2))))
+    return peak
+
+
+def _is_creased(surface: Surface, point: Point) -> bool:
+    """Whether a corner passes by the point. There a step four times as long bends four times as much, not sixteen."""
+    value = value_of(surface.objective, point)
+    for index, x in enumerate(point):
+        step = 1e-5 * max(abs(x), 1.0)
+        if surface.low[index] < x - 4 * step and x + 4 * step < surface.high[index]:
+            near, far = (
+                sum(value - value_of(surface.objective, moved(point, index, x + sign * k * step)) for sign in (-1, 1))
+                for k in (1, 4)
+            )
+            if 1e3 * _tie(value) < 3 * near < far < 7 * near < 1:
+                return True
+    return False
+
+
+def _without_derivatives(point: Point, value: float) -> Ascent:
+    size = len(point)
+    return Ascent(list(point), value, [value, *[0.0] * (size + size * size)], Stop.STALLED, 0.0, True)
+
+
+def _collapse(surface: Surface, origin: Point, point: Point) -> Finding | None:
+    """A runaway that is not `regular`, if a spread has shrunk until the peak is no wider than the floats are spaced."""
+    shrunk = [i for i, (x, x0) in enumerate(zip(point, origin, strict=True)) if _has_shrunk(surface, i, x0, x)]
+    if not shrunk:
+        return None
+    value = value_of(surface.objective, point)
+    for index, x in enumerate(point):
+        beside = (value_of(surface.objective, moved(point, index, x + k * np.spacing(x or 1.0))) for k in (-8, 8))
+        if index not in shrunk and all(abs(height - value) > 0.01 for height in beside):
+            before = [origin[i] if i in shrunk else y for i, y in enumerate(point)]
+            return Finding(Kind.RUNAWAY, _without_derivatives(point, value), points=[before, point], regular=False)
+    return None
+
+
+def _has_shrunk(surface: Surface, index: int, before: float, after: float) -> bool:
+    return after < before - 14 if surface.coordinates[index].logarithmic else 0 < abs(after) < 1e-6 * abs(before)
+
+
+def _smooth_verdict(surface: Surface, finding: Finding, origin: Point) -> Finding:
+    """What derivatives make of a finding. It stays unresolved where a corner makes them untrustworthy."""
+    if finding.note == "corner" or finding.ascent.stop == Stop.IMPOSSIBLE:
+        return finding
+    is_stuck = finding.kind is Kind.UNRESOLVED and finding.ascent.stop in (Stop.STALLED, Stop.EXHAUSTED)
+    if is_stuck and _is_creased(surface, finding.ascent.point):
+        return finding
+    examined = examine(surface, finding, origin)
+    if collapse := _collapse(surface, origin, examined.ascent.point):
+        return collapse
+    if examined.is_attained and _is_at_corner(surface, examined):
+        return Finding(Kind.UNRESOLVED, examined.ascent)
+    if examined.kind is Kind.RIDGE:
+        return _unless_levelled_off(surface, examined, origin)
+    if examined.kind is Kind.PEAK and not examined.regular and examined.ascent.stop == Stop.STALLED:
+        return Finding(Kind.UNRESOLVED, examined.ascent)
+    if examined.kind is Kind.PEAK and not examined.pinned:
+        return _closed_in_on(surface, examined)
+    return _with_level_stretch(surface, examined)
 
 
 def settled(surface: Surface, finding: Finding, origin: Point) -> Finding:
     """A verdict on an unresolved finding, by every means there is."""
     if finding.kind is not Kind.UNRESOLVED or finding.ascent.stop == Stop.IMPOSSIBLE:
         return finding
-    if finding.ascent.stop in (Stop.STALLED, Stop.EXHAUSTED) and _raise_grain(surface, finding.ascent):
-        finding = ascend_warily(surface, finding.ascent.point)
-    if finding.note != "corner":
-        examined = examine(surface, finding, origin)
-        if examined.kind is not Kind.UNRESOLVED and not (examined.is_attained and _is_at_corner(surface, examined)):
-            if examined.kind is Kind.RIDGE:
-                return _unless_levelled_off(surface, examined, origin)
-            if examined.kind is not Kind.PEAK or examined.regular or examined.ascent.stop != Stop.STALLED:
-                return _with_level_stretch(surface, examined)
-        finding = examined
-    return without_slopes(surface, finding.ascent.point, origin)
+    finding = _smooth_verdict(surface, finding, origin)
+    return without_slopes(surface, finding.ascent.point, origin) if finding.kind is Kind.UNRESOLVED else finding
 
 
-def _raise_grain(surface: Surface, ascent: Ascent) -> bool:
-    """Measure the rounding error of the value, and tell the solver if it is larger than supposed.
+def _raise_grain(surface: Surface, point: Point) -> bool:
+    """Measure the noise in the value, and tell the solver if it is larger than supposed.
 
-    A sum of squares that is nearly 0 has few digits left, and so has its logarithm.
+    A sum of squares that is nearly 0 has few digits left. So has a value in single precision or from an
+    adaptive integrator, which shows it only over longer steps.
     """
-    objective, point = surface.objective, np.array(ascent.point)
-    if not isinstance(objective, FunctionObjective):
+    objective, here = surface.objective, np.array(point)
+    if not isinstance(objective, FunctionObjective) or not np.isfinite(value := objective.value(point)):
         return False
-    step = np.spacing(point) * np.random.default_rng(0).integers(1, 4, len(point))
-    line = [value_of(objective, np.clip(point + k * step, surface.low, surface.high).tolist()) for k in range(-8, 9)]
-    noise = float(np.median(np.abs(np.diff(line, 4)))) / 2
-    if not max(objective.grain, 1e-9) < noise < 0.1:
+    multiples = np.random.default_rng(0).integers(1, 4, len(here))
+    steps = [np.spacing(here), *[1e-6 * np.maximum(np.abs(here), 1.0)] * (objective.derivatives == "numerical")]
+    noise = 0.0
+    for step in steps:
+        line = np.clip(here + np.arange(-12, 13)[:, None] * multiples * step, surface.low, surface.high)
+        # The median leaves out the few differences that span a corner.
+        noise = max(noise, float(np.median(np.abs(np.diff(values_of(objective, line.T), 4)))) / 2)
+    if not 3 * max(objective.grain, 1e-9) < noise < 0.1:
         return False
-    objective.coarsen(noise, ascent.value)
+    objective.coarsen(noise, value)
     return True
 
 
@@ -102,6 +186,13 @@ def wall_beside(surface: Surface, point: Point) -> tuple[int, int, float] | None
 
     for index, x in enumerate(point):
         for side, sign in enumerate((-1, 1)):
+            # `0 * log(0)` is NaN, so a closed bound can be impossible where its neighbour is the maximum.
+            end = (surface.low, surface.high)[side][index]
+            if 0 < abs(x - end) < 1e-6 and not is_possible(moved(point, index, end)):
+                inside = end - sign * max(float(np.spacing(abs(end))), 1e-100)
+                gain = value_of(surface.objective, moved(point, index, inside)) - value_of(surface.objective, point)
+                if 0 <= gain < 1 and inside != x:
+                    return index, side, inside
             inside, outside = x, x + sign * 1e-4 * max(abs(x), 1e-3)
             if surface.coordinates[index].domain.whole or not surface.low[index] < outside < surface.high[index]:
                 continue
@@ -142,19 +233,16 @@ def without_slopes(surface: Surface, start: Point, origin: Point) -> Finding:
         return value_of(surface.objective, rounded(point))
 
     point, value, is_settled = climb_without_slopes(height, start, surface.low, surface.high)
-    point, size = rounded(point), len(point)
-    blank = Ascent(point, value, [value, *[0.0] * (size + size * size)], Stop.STALLED, 0.0, True)
+    blank = _without_derivatives(point := rounded(point), value)
+    if collapse := _collapse(surface, origin, point):
+        return collapse
     if value == np.inf or (not is_settled and has_run_far(surface, origin, point)):
         return Finding(Kind.RUNAWAY, blank, points=[origin, point])
-    smooth = ascend_warily(surface, point)
-    if smooth.note != "corner" and smooth.ascent.stop != Stop.IMPOSSIBLE:
-        smooth = examine(surface, smooth, origin)
-        if smooth.kind is not Kind.UNRESOLVED and smooth.value > value - tolerance(surface, value):
+    if not _is_creased(surface, point):
+        smooth = _smooth_verdict(surface, ascend_warily(surface, point), origin)
+        if smooth.kind is not Kind.UNRESOLVED and smooth.value > value - margin(surface, value):
             smooth.ascent.moved = True
-            if not (smooth.is_attained and _is_at_corner(surface, smooth)):
-                if smooth.kind is Kind.RIDGE:
-                    return _unless_levelled_off(surface, smooth, origin)
-                return _with_level_stretch(surface, smooth)
+            return smooth
     if not is_settled:
         return Finding(Kind.UNRESOLVED, blank)
     return _with_level_stretch(surface, _at_corner(surface, blank))
@@ -217,6 +305,12 @@ def _unless_levelled_off(surface: Surface, finding: Finding, origin: Point) -> F
     if nearer - near > 4 and np.max(np.abs(np.subtract(after, before)) / np.maximum(np.abs(before), 1.0)) > 0.1:
         return Finding(Kind.RUNAWAY, finding.ascent, finding.pinned, [before, after])
     return finding
+
+
+def margin(surface: Surface, value: float) -> float:
+    """A difference in the value that noise could make."""
+    grain = surface.objective.grain if isinstance(surface.objective, FunctionObjective) else 0.0
+    return tolerance(surface, value) + 10 * grain
 
 
 def _tie(value: float) -> float:

@@ -93,11 +93,12 @@ def _values(given: Any, option: str) -> Params:
         raise DataError(f"{option}= takes a dict by parameter name, such as {{'mu': 0.0}}.")
     values: Params = {}
     for name, value in given.items():
-        numbers = value if type(value) is float else np.array(as_numbers(value, f"{name} in {option}="))
-        if not np.size(numbers) or not np.all(np.isfinite(numbers) if option == "start" else numbers == numbers):
+        numbers = np.array(as_numbers(value, f"{name} in {option}="))
+        if not numbers.size or not (np.isfinite(numbers) if option == "start" else numbers == numbers).all():
             raise DataError(f"{name} in {option}= must hold finite numbers, but is {value!r}.")
+        # A fixed whole number may be meant as an index or a count.
         values[name] = (
-            numbers if np.ndim(numbers) else value if option == "fixed" and type(value) is int else float(numbers)
+            numbers if numbers.ndim else value if option == "fixed" and type(value) is int else float(numbers)
         )
     return values
 

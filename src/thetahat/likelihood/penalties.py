@@ -27,6 +27,7 @@ from thetahat.likelihood.function.checks import values_agree, wrong_slope
 from thetahat.likelihood.function.differenced import Differenced
 from thetahat.likelihood.function.objective import FunctionObjective, value_of, values_of
 from thetahat.likelihood.function.traced import Traced, coordinate_symbols
+from thetahat.likelihood.jets import jet_outputs
 from thetahat.likelihood.surface import Point, Surface
 
 AnySurface = TypeVar("AnySurface", bound=Surface)
@@ -115,6 +116,7 @@ class Penalised(FunctionObjective):
     def __init__(self, loglik: Any, terms: list[Any]) -> None:
         self.parts = [loglik, *terms]
         self._own = [part for part in self.parts if isinstance(part, FunctionObjective)]
+        self.derivatives = "numerical" if any(part.derivatives == "numerical" for part in self._own) else "traced"
         self.grain = sum(getattr(part, "grain", 0.0) for part in self.parts)
 
     def __call__(self, point: Point) -> Any:
@@ -190,21 +192,19 @@ def _traced_term(surface: Surface, function: Callable[..., Any]) -> Traced:
 class _Squares(FunctionObjective):
     """Minus a multiple of the sum of squares, one entry at a time so that many entries cost little."""
 
+    derivatives = "traced"
+
     def __init__(self, surface: Surface, strength: float) -> None:
         symbols = coordinate_symbols(size := len(surface.coordinates))
-        outputs = dict.fromkeys(range(1 + size + size * size), graph.ZERO)
+        outputs = [graph.ZERO] * (1 + size + size * size)
         for entry in map(graph.lift, free_entries(surface, surface.params(symbols))):
             names = graph.symbols([entry])
             used = [i for i, symbol in enumerate(symbols) if symbol.static in names]
-            for index, slope in partials(entry * entry, [symbols[i] for i in used], 2).items():
-                axes = [used[i] for i in index]
-                places = (
-                    {1 + size + axes[0] * size + axes[1], 1 + size + axes[1] * size + axes[0]}
-                    if len(axes) == 2
-                    else {1 + axes[0] if axes else 0}
-                )
-                outputs.update({place: outputs[place] + slope for place in places})
-        self._formula, self._factor = Formula(symbols, list(outputs.values())), -float(strength)
+            jet = jet_outputs(partials(entry * entry, [symbols[i] for i in used], 2))
+            places = [0, *(1 + i for i in used), *(1 + size + i * size + j for i in used for j in used)]
+            for place, term in zip(places, jet, strict=True):
+                outputs[place] += term
+        self._formula, self._factor = Formula(symbols, outputs), -float(strength)
 
     def __call__(self, point: Point) -> list[float]:
         return [self._factor * number if self._factor else 0.0 for number in self._formula(*point)]

@@ -69,11 +69,11 @@ def _parameter_names(function: Any, name: str, domains: Mapping[str, Any]) -> li
     """The function's arguments after x, except those with a default and no domain."""
     if not callable(function):
         raise DataError(f"th.family takes a function such as logpdf(x, rate), not {function!r}.")
-    _, *slots = list(inspect.signature(function).parameters.values()) or [None]
-    named = [slot for slot in slots if slot and slot.kind not in (slot.VAR_KEYWORD, slot.VAR_POSITIONAL)]
+    slots = list(inspect.signature(function).parameters.values())[1:]
+    named = [slot for slot in slots if slot.kind not in (slot.VAR_KEYWORD, slot.VAR_POSITIONAL)]
     names = [slot.name for slot in named if slot.default is slot.empty or slot.name in domains]
     extra = [key for key in domains if key not in names]
-    if extra and not any(slot and slot.kind is slot.VAR_KEYWORD for slot in slots):
+    if extra and not any(slot.kind is slot.VAR_KEYWORD for slot in slots):
         raise DataError(f"th.family gives a domain for {extra[0]}, but after x, {name} takes: {', '.join(names)}.")
     if not names + extra:
         raise DataError(f"{name} must take x and then at least one parameter.")
@@ -81,7 +81,7 @@ def _parameter_names(function: Any, name: str, domains: Mapping[str, Any]) -> li
 
 
 def _interval(given: Any, what: str) -> Interval:
-    interval = Interval(*map(float, given)) if isinstance(given, tuple) and len(given) == 2 else given
+    interval = Interval(float(given[0]), float(given[1])) if isinstance(given, tuple) and len(given) == 2 else given
     if not isinstance(interval, Interval) or not interval.low < interval.high:
         raise DataError(f"{what} must be a th.Interval with low below high, such as th.positive, not {given!r}.")
     return interval

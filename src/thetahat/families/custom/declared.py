@@ -21,9 +21,10 @@ from thetahat.errors import DataError, unknown_name
 from thetahat.families import numeric
 from thetahat.families.custom.by_ends import ByEnds, linear_terms
 from thetahat.families.custom.guess import Guesser
+from thetahat.families.custom.normaliser import exact_normaliser
 from thetahat.families.custom.numerical_law import NumericalLaw
 from thetahat.families.custom.written import Written, taking
-from thetahat.families.domains import Interval, Parameter
+from thetahat.families.domains import Interval, Parameter, real
 from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
 
@@ -52,7 +53,7 @@ def _typical(domain: Interval, shares: Floats) -> Floats:
         values = low + (high - low) * shares
     else:
         values = low + 1 + 4 * shares if low > -np.inf else high - 1 - 4 * shares if high < np.inf else 4 * shares - 1
-    return np.clip(np.round(values), np.ceil(low), np.floor(high)) if domain.whole else values
+    return np.asarray(np.clip(np.round(values), np.ceil(low), np.floor(high)) if domain.whole else values)
 
 
 class Declared(Family):
@@ -65,7 +66,6 @@ class Declared(Family):
         self.name, self.parameters, self.discrete = declaration.name, declaration.parameters, declaration.discrete
         self.__doc__ = declaration.logpdf.__doc__
         self._is_vetted = False
-        self._log_normaliser = numerical(partial(self._each_law, NumericalLaw.log_total, 0.0))
         self._tails = [numerical(partial(self._each_law, tail)) for tail in (NumericalLaw.logcdf, NumericalLaw.logsf)]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -103,7 +103,8 @@ class Declared(Family):
         if not isinstance(declared.support, Interval):
             functions["low"] = lambda _, **params: self._interval_at(**params).low
             functions["high"] = lambda _, **params: self._interval_at(**params).high
-        return {key: Written(function, self.names, self._probes) for key, function in functions.items() if function}
+        has_edges = any(p.domain.has_low or p.domain.has_high for p in self.parameters)
+        return {key: Written(f, self.names, self._probes, has_edges) for key, f in functions.items() if f}
 
     def _is_stale(self) -> bool:
         return any(
@@ -117,8 +118,9 @@ class Declared(Family):
         return self._successor
 
     @property
-    def derivatives(self) -> str:
-        exact = self._formulas["logpdf"].expr is not None and self._declaration.normalized
+    def derivatives(self) -> str:  # type: ignore[override]
+        is_traced = self._formulas["logpdf"].expr is not None
+        exact = is_traced if self._declaration.normalized else self._has_exact_normaliser
         return "traced" if exact else "numerical"
 
     @cached_property
@@ -162,12 +164,23 @@ class Declared(Family):
         return self.working.from_ends(params)
 
     @cached_property
-    def rough(self) -> bool:
+    def rough(self) -> bool:  # type: ignore[override]
         """Whether the maximum may lie on a wall that the usual search cannot follow."""
         terms = [linear_terms(end, self.names) for end in (self._traced_ends.low, self._traced_ends.high)]
         return not self.working and any(found is None or len(found) > 1 for found in terms)
 
     # What the user left out.
+
+    @cached_property
+    def _has_exact_normaliser(self) -> bool:
+        return self._formulas["logpdf"].is_smooth and isinstance(self._declaration.support, Interval)
+
+    @cached_property
+    def _log_normaliser(self) -> Callable[..., Value]:
+        density = self._formulas["logpdf"]
+        if density.expr is not None and self._has_exact_normaliser and not self._declaration.normalized:
+            return exact_normaliser(density.expr, density.symbols, self._each_law)
+        return numerical(partial(self._each_law, NumericalLaw.log_total, 0.0))
 
     def _law(self, law: list[float]) -> NumericalLaw:
         density, values = self._formulas["logpdf"], list(map(np.float64, law))
@@ -325,6 +338,34 @@ class Declared(Family):
             self._require_normalised(params)
         several = self._guesser_for(data).sees_several_peaks(params)
         return several | (self._declaration.start is not None and data.offsets is None)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _angles(self) -> list[str]:
+        """The parameters that may turn full circle without changing the density."""
+
+        def density(turned: int, by: float) -> Any:
+            x, *values = self._probes + by * (np.arange(len(self._probes)) == 1 + turned)[:, None]
+            return np.array([self._formulas["logpdf"](x, *law) for law in np.transpose(values)])
+
+        return [
+            parameter.name
+            for i, parameter in enumerate(self.parameters)
+            if parameter.domain is real
+            and np.allclose(density(i, 0.0), density(i, 2 * np.pi), rtol=1e-12)
+            and not np.allclose(density(i, 0.0), density(i, 1.0))
+        ]
+
+    @cached_property
+    def has_aliases(self) -> bool:
+        return bool(self._angles)
+
+    def canonical(self, params: Params) -> Params | None:
+        first = self.support.low if np.isfinite(self.support.low) else -np.pi
+        turns = {name: np.floor((params[name] - first) / (2 * np.pi)) for name in self._angles}
+        if not any(np.any(count) for count in turns.values()):
+            return None
+        return params | {name: params[name] - 2 * np.pi * count for name, count in turns.items()}
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
         """A spike: a peak of the density at a parameter's value that is far narrower than the gaps between rows."""

@@ -57,4 +57,5 @@ def discrete_quantiles(tails: Tails, marks: Floats, odds: Floats) -> Floats | No
         return None
     values = np.arange(low.min(), high.max() + 1)
     # A step that is met exactly must count, despite rounding.
-    return values[np.subtract(*tails(values)).searchsorted(odds - 1e-11).clip(max=len(values) - 1)]
+    places = np.subtract(*tails(values)).searchsorted(odds - 1e-11)
+    return np.asarray(values.take(places, mode="clip"))

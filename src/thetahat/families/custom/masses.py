@@ -15,6 +15,8 @@ from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 
 Density = Callable[[Any], Any]
+Terms = list[tuple[Floats, Floats]]
+"""The points that a sum or integral came to use, and the log of what each added."""
 
 _RUNGS = 4.0 ** np.arange(-500, 500)
 _NEGLIGIBLE = 42.0
@@ -85,7 +87,9 @@ def _by_piece(logs: Floats, pieces: Any, count: int) -> Floats:
     return np.asarray(largest + np.log(np.bincount(pieces, np.exp(logs - largest[pieces]), count)))
 
 
-def log_integrals(density: Density, low: float, high: float, cuts: Floats, hints: Sequence[float]) -> Floats:
+def log_integrals(
+    density: Density, low: float, high: float, cuts: Floats, hints: Sequence[float], terms: Terms | None = None
+) -> Floats:
     """The log of the integral over each piece into which rising `cuts` divide the support. It may be inf."""
     points = np.union1d(landmarks(density, low, high, hints), cuts)
     heights, count = _heights(density, points), len(cuts) + 1
@@ -99,7 +103,8 @@ def log_integrals(density: Density, low: float, high: float, cuts: Floats, hints
     for halving in range(_MOST_HALVINGS + 1):
         if not len(lefts):
             break
-        logs = _heights(density, lefts[:, None] + widths[:, None] * nodes)
+        places = lefts[:, None] + widths[:, None] * nodes
+        logs = _heights(density, places)
         top = np.maximum(logs.max(1), -1e308)
         coarse, fine = (np.exp(logs - top[:, None]) @ weights).T
         scale = top + np.log(widths)
@@ -109,17 +114,24 @@ def log_integrals(density: Density, low: float, high: float, cuts: Floats, hints
         error = scale + np.log(np.abs(fine - coarse)) - np.log(1e-12 + 1e-14 * np.abs(so_far))
         again = (error > so_far) & (widths > 1e-14 * np.abs(lefts)) & (np.abs(so_far) < 1e12)
         again &= halving < _MOST_HALVINGS and len(lefts) < 50_000 + 20 * count
+        if terms is not None:
+            terms.append((places[~again], (logs + np.log(widths[:, None] * weights[:, 1]))[~again]))
         done = np.logaddexp(done, _by_piece(masses[~again], pieces[~again], count))
         lefts, widths, pieces = lefts[again], widths[again] / 2, pieces[again]
         lefts, widths, pieces = np.concatenate([lefts, lefts + widths]), np.tile(widths, 2), np.tile(pieces, 2)
     # Mass that has not died away at the end of the floats is infinite.
-    for end, outermost in ((low, 0), (high, -1)):
-        if np.isinf(end) and len(most) and most[outermost] > max(done.max() - 12, -np.inf):
-            done[outermost] = np.inf
+    alive, heaviest = np.flatnonzero(most > -np.inf), done.max()
+    for side in (0, -1) if len(alive) else ():
+        # A formula may overflow, and so seem to end, as early as the square root of the largest float.
+        is_far = points[alive[side] - side] * (1 if side else -1) > 1e60
+        if is_far and np.isinf(high if side else low) and most[alive[side]] > heaviest - 12:
+            done[side] = np.inf
     return done
 
 
-def log_sums(density: Density, low: float, high: float, cuts: Floats, hints: Sequence[float]) -> Floats:
+def log_sums(
+    density: Density, low: float, high: float, cuts: Floats, hints: Sequence[float], terms: Terms | None = None
+) -> Floats:
     """The same over the whole numbers from `low` to `high`. A cut belongs to the piece below it."""
     points = np.unique(np.floor(landmarks(lambda x: density(np.floor(x)), low, high, hints)))
     heights = _heights(density, points)
@@ -135,12 +147,15 @@ def log_sums(density: Density, low: float, high: float, cuts: Floats, hints: Seq
     if last - first > _MOST_LISTED:
         raise DataError("This family's probabilities are spread too widely to be summed. Give it logcdf=.")
     values, count = np.arange(first, last + 1), len(cuts) + 1
-    sums = _by_piece(_heights(density, values), cuts.searchsorted(values), count)
+    listed = _heights(density, values)
+    sums = _by_piece(listed, cuts.searchsorted(values), count)
+    if terms is not None:
+        terms.append((values, listed))
     # Beyond the listed values the terms vary so slowly, or matter so little, that an integral does.
     for a, b, left_over in ((low - 0.5, first - 0.5, outer[0]), (last + 0.5, high + 0.5, outer[1])):
         within = (cuts + 0.5 > a) & (cuts + 0.5 < b)
         if a < b and (within.any() or left_over > heights.max() - _NEGLIGIBLE):
             at = int((cuts + 0.5 <= a).sum())
-            extra = log_integrals(density, a, b, cuts[within] + 0.5, ())
+            extra = log_integrals(density, a, b, cuts[within] + 0.5, (), terms)
             sums[at : at + len(extra)] = np.logaddexp(sums[at : at + len(extra)], extra)
     return sums

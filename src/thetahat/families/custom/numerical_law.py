@@ -7,7 +7,7 @@ import numpy as np
 
 from thetahat.engines.table import Floats
 from thetahat.families.custom.inverse import continuous_quantiles, discrete_quantiles
-from thetahat.families.custom.masses import Density, landmarks, log_integrals, log_sums
+from thetahat.families.custom.masses import Density, Terms, landmarks, log_integrals, log_sums
 from thetahat.families.domains import Interval
 
 _NO_CUTS = np.empty(0)
@@ -16,21 +16,29 @@ _NO_CUTS = np.empty(0)
 class NumericalLaw:
     """Use it with floating-point warnings silenced."""
 
-    def __init__(self, density: Density, ends: Interval, discrete: bool, hints: Sequence[float]) -> None:
-        """`density` is the log density up to a constant, and `hints` are places where its mass may lie."""
-        self._density, self._discrete, self._hints = density, discrete, hints
+    def __init__(self, density: Density, ends: Interval, discrete: bool, values: Sequence[float]) -> None:
+        """`density` is the log density up to a constant, and `values`, its parameters, hint at where it lies."""
+        self._density, self._discrete, self.values = density, discrete, values
         self.low, self.high = float(ends.low), float(ends.high)
         if discrete:
             self.low = np.ceil(self.low) if ends.has_low else np.floor(self.low) + 1
             self.high = np.floor(self.high) if ends.has_high else np.ceil(self.high) - 1
 
-    def _log_masses(self, density: Density, cuts: Floats) -> Floats:
+    def _log_masses(self, density: Density, cuts: Floats, terms: Terms | None = None) -> Floats:
         if not self.low < self.high + self._discrete:
             return np.full(len(cuts) + 1, np.nan)
-        return (log_sums if self._discrete else log_integrals)(density, self.low, self.high, cuts, self._hints)
+        return (log_sums if self._discrete else log_integrals)(density, self.low, self.high, cuts, self.values, terms)
 
     def log_total(self, _: Any = None) -> float:
         return float(self._log_masses(self._density, _NO_CUTS)[0])
+
+    def quadrature(self) -> tuple[float, Floats, Floats]:
+        """The log of the total mass, and points with the share of it that each stands for."""
+        terms: Terms = [(_NO_CUTS, _NO_CUTS)]
+        total = float(self._log_masses(self._density, _NO_CUTS, terms)[0])
+        nodes, logs = (np.concatenate(parts, axis=None) for parts in zip(*terms, strict=True))
+        shares = np.exp(logs - total)
+        return total, nodes[shares > 0], shares[shares > 0]
 
     def _tails(self, x: Floats) -> tuple[Floats, Floats]:
         cuts, places = np.unique(x, return_inverse=True)
@@ -68,7 +76,7 @@ class NumericalLaw:
     def _marks(self, depth: float) -> Floats:
         """Points that span all but a share of about `exp(-depth)` of the mass."""
         place = np.floor if self._discrete else np.positive
-        marks = np.unique(place(landmarks(lambda x: self._density(place(x)), self.low, self.high, self._hints)))
+        marks = np.unique(place(landmarks(lambda x: self._density(place(x)), self.low, self.high, self.values)))
         masses = self._density(marks) + np.log(np.gradient(marks))
         masses = np.where(masses < np.inf, masses, -np.inf)
         heavy = np.flatnonzero(masses >= masses.max() - depth - 10)

@@ -3,14 +3,17 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from thetahat.calculus import graph
+from thetahat.calculus.capture import has_branches
 from thetahat.calculus.derive import partials
 from thetahat.calculus.graph import ROW, VARIABLE, Expr, TraceError, Value
 from thetahat.calculus.source import evaluator
+from thetahat.calculus.special import xlogy
 from thetahat.calculus.special.numerical import numerical
 from thetahat.errors import DataError
 
@@ -25,6 +28,17 @@ def taking(function: Callable[..., Any], names: Sequence[str]) -> Callable[..., 
     return lambda *args, **params: function(*args, **{k: v for k, v in params.items() if k in slots})
 
 
+def _with_xlogy(expr: Expr) -> Expr:
+    """The formula with `x * log(p)` taken as 0 at x = 0, so that p can reach 0."""
+    done: dict[Expr, Expr] = {}
+    for f in graph.walk([expr]):
+        done[f] = graph.rebuild(f, tuple(done[arg] for arg in f.args))
+        for count, log in permutations(done[f].args) if done[f].op is graph.MULTIPLY else ():
+            if count.depends == ROW and log.op is graph.LOG and log.depends == VARIABLE:
+                done[f] = xlogy(count, log.args[0])
+    return done[expr]
+
+
 class Written:
     """`function(x, **params)`, called with its arguments in order.
 
@@ -32,12 +46,17 @@ class Written:
     that the function read. Otherwise it is called each time and differentiated numerically.
     """
 
-    def __init__(self, function: Callable[..., Any], names: Sequence[str], probes: Any) -> None:
-        """`probes` has a row of typical values for x and for each parameter."""
+    def __init__(self, function: Callable[..., Any], names: Sequence[str], probes: Any, has_edges: bool) -> None:
+        """`probes` has a row of typical values for x and for each parameter.
+
+        `has_edges` says that a parameter may lie on an end of its domain.
+        """
         self._function, self._names, self._probes = taking(function, names), names, probes
         self.symbols = [X, *map(graph.variable, names)]
         self.seen = self.trace()
         self.expr = self.seen if self.seen is not None and self._is_faithful(self.seen) else None
+        if self.expr is not None and has_edges:
+            self.expr = _with_xlogy(self.expr)
         self._opaque = numerical(self.direct)
 
     def trace(self) -> Expr | None:
@@ -99,6 +118,11 @@ class Written:
             return graph.substitute([self.expr], dict(zip(self.symbols, map(graph.number, args), strict=True)))[0]
         value, shape = self._evaluate(*args)[0], np.broadcast(*args, 0).shape
         return value if np.shape(value) == shape else np.broadcast_to(value, shape)
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is traced, and has no corner or step that moves with the parameters."""
+        return self.expr is not None and not has_branches(graph.walk([self.expr]))
 
     def kinked(self) -> str | None:
         """The parameter, if any, at whose value the formula switches from one branch to another."""

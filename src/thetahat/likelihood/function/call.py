@@ -24,6 +24,13 @@ def roaming() -> Iterator[None]:
         _ROAMING.reset(token)
 
 
+def double_precision() -> Any:
+    """JAX works in single precision unless told, and a function may hide that it uses JAX."""
+    jax = sys.modules["jax"]
+    # Before version 0.8 the switch was experimental.
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
+
+
 def is_out_of_domain(error: Exception) -> bool:
     """Whether this is how `math` or a factorisation says what NumPy's arithmetic says with a NaN."""
     from_math = isinstance(error, ValueError) and str(error).startswith(("math domain", "expected a "))
@@ -44,8 +51,8 @@ class Call:
 
     def result(self, arguments: Params) -> Any:
         try:
-            if self.uses_jax:
-                with sys.modules["jax"].enable_x64(True):
+            if "jax" in sys.modules:
+                with double_precision():
                     result = self.function(**arguments)
             else:
                 result = self.function(**arguments)

@@ -17,7 +17,7 @@ from thetahat.likelihood.function.secant import Secant
 from thetahat.likelihood.surface import Point
 
 # Along a level direction a step stops growing at this share of the coordinate's size.
-_LONGEST = 2e-3
+_LONGEST, _LONGEST_IF_NOISY = 2e-3, 0.2
 _SHORTEST = 1e-13
 
 
@@ -42,9 +42,11 @@ class Differenced(FunctionObjective):
         self._last: tuple[Any, Any] = None, None
         self.grain = max(1e-9, 100 * rounding)
         self._guide: Secant | None = None
+        self._longest = _LONGEST
 
     def guide(self) -> Secant | None:
-        self._guide = Secant(self._function, self._low, self._high) if self._is_smooth else None
+        is_clean = self._is_smooth and self._longest == _LONGEST
+        self._guide = Secant(self._function, self._low, self._high) if is_clean else None
         return self._guide
 
     def value(self, point: Point) -> float:
@@ -52,6 +54,7 @@ class Differenced(FunctionObjective):
 
     def coarsen(self, noise: float, value: float) -> None:
         self.grain, self._rounding, self._last = noise, noise / max(abs(value), 10.0), (None, None)
+        self._longest, self._curvature = _LONGEST_IF_NOISY, None
 
     def __call__(self, point: Point) -> list[float]:
         key, (last, jet) = tuple(point), self._last
@@ -81,8 +84,8 @@ class Differenced(FunctionObjective):
     def _directions(self, spans: Floats, bend: float, aligned: bool) -> Floats:
         """Steps, one a row, that would each bend the last quadratic by `bend`."""
         if self._curvature is None:
-            return np.diag(1e-4 * spans)
-        lengths = np.minimum(np.sqrt(bend / np.abs(self._curvature.diagonal())), _LONGEST * spans)
+            return np.diag(self._longest / 20 * spans)
+        lengths = np.minimum(np.sqrt(bend / np.abs(self._curvature.diagonal())), self._longest * spans)
         lengths = np.maximum(lengths, _SHORTEST * spans)
         if aligned:
             return np.diag(lengths)
@@ -90,7 +93,7 @@ class Differenced(FunctionObjective):
         if np.abs(values).min() > bend / 30:
             return np.diag(lengths)
         steps = vectors.T * lengths
-        stretch = np.minimum(np.sqrt(bend / np.abs(values)), _LONGEST / np.abs(steps / spans).max(1))
+        stretch = np.minimum(np.sqrt(bend / np.abs(values)), self._longest / np.abs(steps / spans).max(1))
         return np.asarray(steps * stretch[:, None])
 
     def _differentiate(self, at: Callable[[Floats], float], point: Floats, value: float) -> Any:
@@ -137,7 +140,7 @@ class Differenced(FunctionObjective):
                     return 2.5 * sides * steps[i] if sides else None
                 if bend / 30 < bent < bend * 30 or attempt == 5:
                     break
-                longest = np.nanmin(np.minimum(_LONGEST * spans, room) / np.abs(steps[i]))
+                longest = np.nanmin(np.minimum(self._longest * spans, room) / np.abs(steps[i]))
                 shortest = _SHORTEST / np.abs(steps[i] / spans).max()
                 factor = min(max(np.sqrt(bend / bent), 1e-3, shortest), longest)
                 if 0.5 < factor < 2:
@@ -154,11 +157,11 @@ class Differenced(FunctionObjective):
             for i, j in pairs:
                 back = at(centre - steps[i] - steps[j]) - middle - behind[i] - behind[j]
                 hessian[i, j] = hessian[j, i] = (hessian[i, j] + back) / 2
-            # One longer step along all the axes at once shows whether a quadratic fits. It mostly does.
+            # One longer step along all the axes at once shows whether a quadratic fits. Over many rows it does.
             shares = np.linspace(1.6, 2.0, size)
             forth, back = (at(centre + sign * shares @ steps) - middle for sign in (1, -1)) if inside else (np.nan,) * 2
             misfit = abs(forth + back - shares @ hessian @ shares) + abs(forth - back - 2 * shares @ slopes) / 2
-            if self._thrifty and misfit < 1e-2 * np.abs(bends).min():
+            if self._thrifty and abs(middle) > 200 and misfit < 1e-2 * np.abs(bends).min():
                 return _in_coordinates(steps, slopes, hessian)
             # Richardson's extrapolation from steps twice as long removes the slopes' leading error.
             far = np.array([[at(centre + 2 * step), at(centre - 2 * step)] for step in steps]) - middle

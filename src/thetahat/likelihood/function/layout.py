@@ -49,7 +49,7 @@ class Layout:
         self.coordinates = list(map(_scaled, self.unscaled, self.scales, self.scalable))
         self.low, self.high = ([_end(c, side) for c in self.coordinates] for side in (0, 1))
 
-    def flat(self, params: Params) -> list[Any]:
+    def flat(self, params: Mapping[str, Any]) -> list[Any]:
         """The free entries of some parameters, in order."""
         return [
             entry

@@ -18,7 +18,7 @@ class FunctionObjective(ABC):
     """At the last point, by what share the curvature fell with a longer step: near 0 unless at a corner."""
 
     def guide(self) -> Any:
-        """An objective with the same peak that leads there more cheaply but decides nothing, or None."""
+        """An objective with its own `max_steps` that leads to the peak more cheaply but decides nothing, or None."""
         return None
 
     @abstractmethod

@@ -23,9 +23,10 @@ class _Visit(NamedTuple):
 
 class Secant:
     grain = 1e-7
+    max_steps = 150
 
-    def __init__(self, function: Callable[[Point], float], low: Point, high: Point) -> None:
-        self._function, self._low, self._high = function, np.array(low), np.array(high)
+    def __init__(self, function: Callable[[Point], float], low: Floats, high: Floats) -> None:
+        self._function, self._low, self._high = function, low, high
         self._best: _Visit | None = None
         self._updates = 0
         self.curvature: Floats | None = None
@@ -55,10 +56,11 @@ class Secant:
         return np.asarray((point + np.where(point + 2 * steps > self._high, -steps, steps)) - point)
 
     def _rises(self, point: Floats, value: float, moves: Floats) -> Floats:
-        return np.array([self._function(place) for place in (point + moves).tolist()]) - value
+        return np.array([self._function(place) - value for place in (point + moves).tolist()])
 
     def _is_trusted(self, last: _Visit, point: Floats, value: float) -> bool:
         """Whether the last step gained about what was foretold, or measuring would cost too much as yet."""
+        assert self.curvature is not None
         move = point - last.point
         foretold = move @ (last.slopes - self.curvature @ move / 2)
         return bool(abs(value - last.value - foretold) < 0.3 * foretold + 1e-6) or 2 * self._updates + 4 < len(point)
@@ -88,7 +90,8 @@ class Secant:
             return None
         near, far = self._rises(point, value, moves), self._rises(point, value, 2 * moves)
         bends = np.diag(far - 2 * near)
-        for i, j in combinations(range(len(point)), 2):
+        # With many parameters, updates learn the cross terms for fewer calls than measuring them takes.
+        for i, j in combinations(range(len(point)), 2) if self._best or len(point) < 8 else ():
             both = self._function((point + moves[i] + moves[j]).tolist()) - value
             bends[i, j] = bends[j, i] = both - near[i] - near[j]
         if not np.isfinite(bends).all():

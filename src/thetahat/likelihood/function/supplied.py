@@ -8,6 +8,7 @@ import numpy as np
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.families.family import Params
+from thetahat.likelihood.function.call import double_precision
 from thetahat.likelihood.function.layout import Layout
 from thetahat.likelihood.function.objective import FunctionObjective
 from thetahat.likelihood.surface import Point
@@ -95,7 +96,7 @@ def from_user(function: Callable[..., Any], order: int, layout: Layout, start: P
         if numbers.size == size**order:
             return numbers.reshape((size,) * order)
         if numbers.size == len(is_free) ** order:
-            return numbers.reshape((len(is_free),) * order)[np.ix_(*[is_free] * order)]
+            return np.asarray(numbers.reshape((len(is_free),) * order)[np.ix_(*[is_free] * order)])
         raise DataError(
             f"{name}= must return an array of shape {(size,) * order}, in the order of start=, "
             f"but returned one of shape {numbers.shape}."
@@ -116,11 +117,11 @@ def from_jax(function: Callable[..., Any], layout: Layout) -> tuple[Derivatives,
         return jax.numpy.sum(function(**layout.with_fixed(params)))
 
     def compiled(derivative: Any) -> Derivatives:
-        with jax.enable_x64(True):
+        with double_precision():
             run = jax.jit(derivative).lower(np.array(layout.start, float)).compile()
 
         def derivatives(arguments: Params) -> Floats:
-            with jax.enable_x64(True):
+            with double_precision():
                 return np.asarray(run(np.array(layout.flat(arguments), float)))
 
         return derivatives

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -179,8 +180,6 @@ class FunctionSurface(Surface):
         objective, size = self.objective, len(peak)
         if not isinstance(objective, Traced):
             return self._is_sound_at(peak)
-        if self._stops_short_of_an_edge(peak):
-            return False
         if objective.plan.branches and not self._is_sound_at(peak):
             return False
         # Two functions can cross at the peak. Agreeing at an arbitrary place close by, they are the same.
@@ -191,14 +190,6 @@ class FunctionSurface(Surface):
         with roaming():
             direct = self.direct(beside)
         return values_agree(direct, objective.value(beside)) if np.isfinite(direct) else self._is_sound_at(peak)
-
-    def _stops_short_of_an_edge(self, peak: Point) -> bool:
-        """A trace takes `p ** k` as `exp(k * log(p))`, and so has no value at p = 0 where the function has."""
-        ends = zip(peak, self.low, self.high, strict=True)
-        on_edges = [a if x - a < 1e-7 else b if b - x < 1e-7 else x for x, a, b in ends]
-        if on_edges == list(peak):
-            return False
-        return bool(np.isfinite(self.direct(on_edges)) and not np.isfinite(self.objective(on_edges)).all())
 
     def is_sound_where_finite(self, point: Point) -> bool:
         """The check for a point that may lie far out, where plain code and a trace overflow differently."""
@@ -285,6 +276,9 @@ class FunctionSurface(Surface):
         )
         errors = np.abs(factors) * np.sqrt(np.einsum("ii...->i...", inverse))
         entries = layout.entries(point)
+        for (index, side), position in self.walls.items():
+            if not lanes and point[index] == position:
+                entries[index] = self.edge(index, side).value
         params = layout.with_fixed(layout.gathered(entries if lanes else list(map(float, entries))))
         cov = (inverse * factors * factors[:, None]).reshape(size * size, *lanes)
         return params, layout.gathered(list(errors) if lanes else errors.tolist()), cov
@@ -293,7 +287,10 @@ class FunctionSurface(Surface):
         coordinate, position = self.coordinates[index], (self.low, self.high)[side][index]
         domain, upper = coordinate.domain, bool(side) == coordinate.rising
         if (index, side) in self.walls:
-            return Edge("support", True, float(coordinate.value(position)))
+            wall, end = float(coordinate.value(position)), domain.high if upper else domain.low
+            if (domain.has_high if upper else domain.has_low) and math.isclose(wall, end, rel_tol=1e-15, abs_tol=1e-80):
+                return Edge("bound", True, end)
+            return Edge("support", True, wall)
         if np.isinf(position):
             return Edge("domain", False, domain.high if upper else domain.low)
         closed = domain.whole or (domain.has_high if upper else domain.has_low)

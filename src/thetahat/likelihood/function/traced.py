@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from thetahat.calculus import graph
-from thetahat.calculus.capture import Trace
+from thetahat.calculus.capture import Trace, has_branches
 from thetahat.calculus.derive import partials
-from thetahat.calculus.graph import VARIABLE, Expr
+from thetahat.calculus.graph import Expr
 from thetahat.calculus.split import Program
 from thetahat.engines import BoundProgram, Table
 from thetahat.engines.table import Floats, Indices
@@ -21,7 +21,6 @@ from thetahat.likelihood.jets import jet_outputs
 from thetahat.likelihood.reduce import LEAST_THINNED
 from thetahat.likelihood.surface import Point
 
-_BRANCHES = ("where", "abs", "sign", "floor", "maximum", "minimum")
 _THINNING = 32
 
 
@@ -52,8 +51,7 @@ class Plan:
         self._variables, self._inputs = coordinate_symbols(size), [*constants, *boosts, share]
         self._tables = tables
         self.columns = [f for f in nodes if f.op is graph.SYMBOL and f.depends & graph.ROW]
-        self.branches = any(f.op.name in _BRANCHES and f.depends & VARIABLE for f in nodes)
-        """Whether the slopes can be wrong, or missing, where the value is right."""
+        self.branches = has_branches(nodes)
         self.jet = self._program(jet_outputs(partials(self._value, self._variables, 2)))
 
     def _program(self, outputs: list[Expr]) -> Program:
@@ -109,7 +107,7 @@ class Traced(FunctionObjective):
         if self.plan.guide is None:
             return None
         guide: Any = BoundProgram(self.plan.guide, self._tables, self._numbers, self._engine)
-        guide.grain = 1e-3
+        guide.grain, guide.max_steps = 1e-3, 2000
         return guide
 
     def value(self, point: Point) -> float:

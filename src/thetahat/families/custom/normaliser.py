@@ -1,0 +1,60 @@
+"""The log normalising constant of a traced density, with exact derivatives from a single integration.
+
+Its derivatives are cumulants of the log density's own: the slope is the mean score, and so on.
+That holds while the support stays put and the density has no corner that moves.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from thetahat.calculus.derive import partials
+from thetahat.calculus.graph import Expr, TraceError
+from thetahat.calculus.primitive import Opaque, Order
+from thetahat.calculus.source import evaluator
+from thetahat.engines.table import Floats
+from thetahat.families.custom.numerical_law import NumericalLaw
+
+Index = tuple[int, ...]
+"""The parameters in which a derivative is taken, rising and with repeats."""
+
+
+def _cumulant(index: Index, slopes: dict[Index, Any], shares: Floats) -> float:
+    def centred(i: int) -> Any:
+        return slopes[i,] - np.sum(shares * slopes[i,])
+
+    terms = slopes[index]
+    if len(index) == 2:
+        terms = terms + centred(index[0]) * centred(index[1])
+    elif len(index) == 3:
+        i, j, k = index
+        terms = terms + centred(i) * (slopes[j, k] + centred(j) * centred(k))
+        terms = terms + centred(j) * slopes[i, k] + centred(k) * slopes[i, j]
+    return float(np.sum(shares * terms))
+
+
+def exact_normaliser(density: Expr, symbols: Sequence[Expr], each_law: Callable[..., Any]) -> Opaque:
+    """`symbols` are x and the parameters. `each_law(compute, x, *parameters)` maps `compute` over laws."""
+
+    @cache
+    def slopes_up_to(degree: int) -> tuple[list[Index], Callable[..., Any]]:
+        if degree > 3:
+            raise TraceError("a normalising constant has only three derivatives")
+        found = partials(density, symbols[1:], degree)
+        return list(found), evaluator(symbols, list(found.values()))
+
+    def log_total(orders: Sequence[Order], *values: Any) -> Any:
+        wanted = [tuple(i for i, count in enumerate(order) for _ in range(count)) for order in orders]
+        indices, evaluate = slopes_up_to(max(map(len, wanted)))
+
+        def compute(law: NumericalLaw, places: Floats) -> Any:
+            total, nodes, shares = law.quadrature()
+            slopes = dict(zip(indices, evaluate(nodes, *law.values), strict=True))
+            return np.array([_cumulant(index, slopes, shares) if index else total for index in wanted])[places]
+
+        places = np.arange(len(wanted)).reshape(-1, *[1] * np.broadcast(*values, 0).ndim)
+        return each_law(compute, places, *values)
+
+    return Opaque(log_total, [None] * (len(symbols) - 1))
