@@ -1,8 +1,12 @@
-"""What a picture or a report can afford. It depends on sizes alone, so that every run gives the same page."""
+"""What a picture or a report can afford."""
 
+from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.inference.fitted import Fitted
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.task import Task
+
+BAND_SECONDS = 1.0
+"""A profile band that takes longer than this gives way to a Wald band."""
 
 # In rows times parameters.
 _MOST_PROFILED = 40_000
@@ -17,7 +21,8 @@ def _work(fitted: Fitted) -> float:
 
 
 def has_many_rows(fitted: Fitted) -> bool:
-    return _work(fitted) > _MOST_PROFILED
+    is_in_files = isinstance(fitted.task, Task) and isinstance(fitted.task.sample, Excerpt)
+    return is_in_files or _work(fitted) > _MOST_PROFILED
 
 
 def is_quick_to_profile(fitted: Fitted) -> bool:

@@ -10,7 +10,7 @@ import scipy
 from thetahat.engines.table import Floats, Indices
 
 # Turnbull's estimate is iterative, so rows with more distinct ends than this are first put on a grid.
-_MOST_ENDS, _GRID = 1500, 300
+_MOST_ENDS, _GRID = 1500, 200
 _MOST_ITERATIONS, _SETTLED = 3000, 1e-7
 
 
@@ -30,7 +30,7 @@ class Steps:
 
     @cached_property
     def before(self) -> Floats:
-        return np.r_[0.0, self.cdf[:-1]]
+        return np.append(0.0, self.cdf[:-1])
 
     def cdf_at(self, x: Floats) -> Floats:
         """With each step spread evenly over its interval."""
@@ -38,7 +38,7 @@ class Steps:
         within = step.clip(max=len(self.cdf) - 1)
         passed = np.nan_to_num((x - self.left[within]) / (self.right - self.left)[within], nan=0.0).clip(0, 1)
         before = np.where(step > 0, self.cdf[step - 1], 0.0)
-        return before + passed * (self.cdf[within] - before)
+        return np.asarray(before + passed * (self.cdf[within] - before))
 
     def sparse(self, most: int) -> Indices:
         """At most this many of the steps, among them all those in the far tails."""
@@ -90,7 +90,7 @@ def _product_limit(values: Floats, exact: Any, weights: Floats | None, entry: Fl
 
     def weight_before(column: Floats, rows: Any) -> Floats:
         places, totals = totals_of(column, rows)
-        return np.r_[0.0, totals][np.searchsorted(places, times)]
+        return np.append(0.0, totals)[np.searchsorted(places, times)]
 
     times, ended = totals_of(values, exact)
     events = np.diff(ended, prepend=0.0)
@@ -115,12 +115,9 @@ def _self_consistent(lower: Floats, upper: Floats, weights: Floats | None, windo
 
     Cell 2k is the point `knots[k]`, and cell 2k + 1 the gap above it. Each row covers a run of cells.
     """
-    columns = (lower, upper, *(windows or ()))
-    knots = np.unique(np.concatenate([_distinct_ends(column) for column in columns]))
-    is_coarse = len(knots) > _MOST_ENDS
-    knots = knots[spread_ranks(len(knots), _GRID)] if is_coarse else knots
+    knots, is_coarse = _knots(lower, upper, windows or ())
     first, last = 2 * np.searchsorted(knots, lower) + 1, 2 * np.searchsorted(knots, upper)
-    first = np.minimum(first, last)
+    first = np.minimum(first, np.maximum(last - is_coarse, 0))
     rows = _tallied(first, last, weights, 2 * len(knots))
     opens, closes = rows[:2]
     if windows:
@@ -147,16 +144,24 @@ def _self_consistent(lower: Floats, upper: Floats, weights: Floats | None, windo
     return Steps("data" if is_tally else "Turnbull", left, right, cdf / cdf[-1], sizes, is_binned)
 
 
-def _distinct_ends(column: Floats) -> Floats:
-    ends = np.unique(column)
-    return ends[spread_ranks(len(ends), 20 * _MOST_ENDS)]
+def _knots(lower: Floats, upper: Floats, windows: Any) -> tuple[Floats, bool]:
+    """Every end of a row or a window, or a grid if those are too many; and whether it is a grid."""
+    columns = [np.unique(column) for column in (lower, upper, *windows)]
+    if max(map(len, columns)) <= _MOST_ENDS and len(ends := np.unique(np.concatenate(columns))) <= _MOST_ENDS:
+        return ends, False
+    # Only measured values can bear a grid that is fine in the tails. A few censored rows say almost nothing.
+    measured = np.sort(lower[lower == upper])
+    even = (column[np.linspace(0, len(column) - 1, _GRID).astype(np.int64)] for column in columns)
+    grid = np.unique(np.concatenate(list(even)))
+    grid = np.r_[grid[:: len(grid) // _GRID + 1], grid[-1], measured[spread_ranks(len(measured), _GRID)]]
+    return np.unique(grid), True
 
 
 def _tallied(first: Indices, last: Indices, weights: Floats | None, cells: int) -> tuple[Indices, Indices, Floats]:
     """The distinct runs of cells, and the weight of each."""
     totals = np.bincount(first * cells + last, weights)
     (codes,) = totals.nonzero()
-    return codes // cells, codes % cells, totals[codes] * 1.0
+    return codes // cells, codes % cells, totals[codes].astype(float)
 
 
 def _masses(

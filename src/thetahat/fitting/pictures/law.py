@@ -15,8 +15,11 @@ from thetahat.errors import Error
 from thetahat.families.distribution import Distribution
 from thetahat.fitting.pictures import empirical
 from thetahat.fitting.pictures.bins import bin_edges
-from thetahat.fitting.pictures.effort import is_quick_to_profile
+from thetahat.fitting.pictures.effort import BAND_SECONDS, is_quick_to_profile
 from thetahat.fitting.result import Fit
+from thetahat.inference import profile, targets
+from thetahat.inference.estimates import Estimate
+from thetahat.inference.intervals import OutOfTimeError, hurried
 from thetahat.likelihood.reduce import tallied
 from thetahat.likelihood.windows import Window
 from thetahat.report.plots.canvas import percent
@@ -154,17 +157,22 @@ class LawAndData:
 
     def _curve(self, least: float, most: float, beyond: float = 0.0) -> Curve:
         """The fitted cdf at even steps of the log odds."""
-        p = expit(np.linspace(*np.clip([logit(least) - beyond, logit(most) + beyond], -32, 32), _CURVE_POINTS))
+        first, last = np.clip([logit(least) - beyond, logit(most) + beyond], -32, 32)
+        p = expit(np.linspace(first, last, _CURVE_POINTS))
         return Curve(self._law.ppf(p), p)
 
-    def _limits(self, estimate: Any) -> tuple[str, Floats] | None:
+    def _limits(self, estimate: Estimate) -> tuple[str, Floats] | None:
         """By the profile likelihood where that is quick, or else by normal theory where that holds."""
-        methods = {"profile": "profile", "wald": "Wald"}
-        for method in methods if is_quick_to_profile(self._fit._fitted) else ("wald",):
-            with suppress(Error):
-                limits = np.array(estimate.confint(self._level, method))
+        fitted, level = self._fit._fitted, self._level
+        if is_quick_to_profile(fitted):
+            with suppress(Error, OutOfTimeError):
+                peak = hurried(fitted.peak("A confidence band"), BAND_SECONDS)
+                limits = profile.limits(targets.of_quantity(peak, estimate._quantity, len(estimate.value)), level)
                 if not np.isnan(limits).any():
-                    return f"{percent(self._level)} {methods[method]} band", limits
+                    return f"{percent(level)} profile band", limits
+        with suppress(Error):
+            if not np.isnan(limits := np.array(estimate.confint(level, "wald"))).any():
+                return f"{percent(level)} Wald band", limits
         return None
 
     def _quantile_band(self, fitted: Curve) -> Band | None:
@@ -220,7 +228,7 @@ class LawAndData:
         for fit in (self._fit, *others):
             law = fit.distribution
             density = np.exp(law.logpdf(x) - self._window_of(law).log_mass) * (x * np.log(10) if per_decade else 1)
-            inside = (x > self._low) & (x <= self._high) & (x >= self._family.support.low)
+            inside = (x > self._low) & (x <= self._high) & (x >= law.family.support.low)
             densities[fit._result.name if others else self._name] = np.where(inside, density, np.nan)
         unseen = 1 - shares.sum()
         notes = [self._condition, f"{100 * unseen:.2g}% lies beyond the bars" * bool(unseen > 0.001)]

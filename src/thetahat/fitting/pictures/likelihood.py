@@ -130,7 +130,7 @@ class Landscape:
             loglik = peak.top - (x - estimates[0]) ** 2 / cov[0, 0] / 2
         else:
             span = self._span(name)
-            if is_support_edge:
+            if is_support_edge or self._result.maximizers:
                 # Show a little of the side on which the data are impossible.
                 span = span + 0.08 * np.ptp(span) * np.array([-1, 1])
             count = 15 if has_many_rows(self._fitted) else 121 if self._result.size == 1 else 41
@@ -145,7 +145,7 @@ class Landscape:
             peak.top,
             profile.drop_for(level, is_support_edge),
             level,
-            np.unique(estimates[np.isfinite(estimates)]),
+            np.unique(estimates),
             self._truth.get(name),
             self._path(name),
             None if rug is None else rug[(rug >= x[0]) & (rug <= x[-1])],
@@ -204,14 +204,23 @@ class Landscape:
         return [across, up], np.broadcast_to(xs[:, None], y.shape), y, np.nan_to_num(fall, nan=np.inf, posinf=np.inf)
 
     def _holder(self, names: Sequence[str]) -> tuple[Callable[[Floats, Slice], tuple[float, Slice]], bool]:
-        """From values of two parameters and a slice nearby to the fall there and its slice; and whether that is quick."""
-        peak = self._peak
-        if len(self._result.free) == len(peak.point) == 2:
+        """A function from a pair of values and a slice nearby to the fall and slice there; and whether it is quick."""
+        peak, free = self._peak, self._result.free
+        if len(free) == len(peak.point) == 2:
             return lambda values, near: (self._fall_at(dict(zip(names, values, strict=True))), near), True
         aims = targets.of_parameters(peak, names)
+        uses = aims.dependence()
 
-        def fall_from(values: Floats, near: Slice) -> tuple[float, Slice]:
+        def by_holding(values: Floats, near: Slice) -> tuple[float, Slice]:
+            params = with_entries(peak.surface.params(peak.point.tolist()), dict(zip(names, values, strict=True)), free)
+            point = np.clip(np.array(peak.surface.point(params), dtype=float), *peak.box)
+            ascent = best_holding(peak, near.point, {index: point[index] for index in uses.argmax(1).tolist()})
+            found = near._replace(point=np.array(ascent.point, dtype=float))
+            return peak.top - ascent.value, found if np.isfinite(ascent.value) else near
+
+        def by_pulling(values: Floats, near: Slice) -> tuple[float, Slice]:
             found = best_meeting(aims, values, near)
             return peak.top - found.value, found if found.settled else near
 
-        return fall_from, False
+        are_coordinates = (uses.sum(1) == 1).all() and uses.any(0).sum() == 2
+        return by_holding if are_coordinates else by_pulling, False

@@ -66,7 +66,7 @@ class RowResiduals:
             against, x = f"linear predictor of {task.predictors[0].parameter}", task.predictors[0].linear(self._params)
         else:
             against, x = next(iter(task.sample.known.items()))
-        count = min(len(x) // _ROWS_PER_QUARTILE, _MOST_QUARTILES)
+        count = min(len(x) // _ROWS_PER_QUARTILE, int(np.cbrt(len(x))), _MOST_QUARTILES)
         strips = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x) if count > 1 else np.zeros(len(x))
         members = [strips == strip for strip in np.unique(strips)]
         centres = np.array([np.median(x[rows]) for rows in members])

@@ -21,6 +21,8 @@ INK, GREY, ACCENT = "#1f2933", "#7b8794", "#d9480f"
 PALETTE = ("#1c6fbb", "#e8890c", "#1a9873", "#b5539c", "#7f6a3f", "#56b4e9")
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For any text that a user may have supplied."""
+UNCLIPPED: dict[str, Any] = {"clip_on": False, "in_layout": False}
+"""For a mark that may sit on the frame."""
 
 _WIDTH, _HEIGHT = 4.8, 3.5
 _LONGEST_LABEL = 60
@@ -164,8 +166,10 @@ class _LogTicks(LogLocator):
         span = max(vmin, vmax) / min(vmin, vmax) if min(vmin, vmax) > 0 else math.inf
         if span < 6:
             return MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
-        subs = (1.0, 2.0, 5.0) if span < 100 else (1.0, 3.0) if span < 1000 else (1.0,)
-        return LogLocator(subs=subs, numticks=8).tick_values(vmin, vmax)
+        room = min(self.axis.get_tick_space(), 8) if isinstance(self.axis, Axis) else 8
+        per_decade = 0.8 * room / math.log10(span)
+        subs = (1.0, 2.0, 5.0) if per_decade >= 3 else (1.0, 3.0) if per_decade >= 2 or span < 30 else (1.0,)
+        return LogLocator(subs=subs, numticks=max(room, 4)).tick_values(vmin, vmax)
 
 
 def set_scale(axis: Axis, logarithmic: bool = False, whole: bool = False) -> None:
@@ -176,7 +180,10 @@ def set_scale(axis: Axis, logarithmic: bool = False, whole: bool = False) -> Non
         axis.set_major_formatter(PlainNumbers())
         axis.set_minor_formatter(NullFormatter())
     else:
-        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10], integer=whole, min_n_ticks=1 if whole else 3))
+        bins = min(axis.get_tick_space(), 6 if axis is axis.axes.xaxis else 8)
+        axis.set_major_locator(
+            MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], integer=whole, min_n_ticks=1 if whole else 3)
+        )
 
 
 def percent(share: float) -> str:

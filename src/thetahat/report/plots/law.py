@@ -74,7 +74,7 @@ class Histogram(Panel):
         widths = np.diff(self.edges)
         by_value = self.values.whole and widths.max() == 1
         face = lighter(colours[0] if len(colours) == 1 else "grey", 0.4)
-        outline = {"edgecolor": "white", "linewidth": 0.6, "alpha": 0.8}
+        outline: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.6, "alpha": 0.8}
         ax.bar(self.edges[:-1], self.heights, widths, align="edge", color=face, label=self.data_label, **outline)
         for (name, density), colour, dash in zip(self.densities.items(), colours, ("-", "--", ":"), strict=False):
             style = {"marker": "o", "markersize": 4.5, "linewidth": 0.8} if by_value else {"linewidth": 2}

@@ -10,6 +10,7 @@ from thetahat.report.plots.canvas import (
     ACCENT,
     GREY,
     INK,
+    UNCLIPPED,
     Panel,
     add_legend,
     darker,
@@ -23,6 +24,10 @@ from thetahat.report.plots.law import Values
 
 # The curve is shown down to this far below its top, or to whatever is marked on it.
 _DEPTH = 7.7
+
+
+def _estimate_label(estimates: Floats) -> str:
+    return "estimate" if np.isfinite(estimates).all() else "estimate\nat infinity"
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,9 @@ class LikelihoodCurve(Panel):
     def draw(self, ax: Axes) -> None:
         colour, possible, cutoff = next_colour(ax), np.isfinite(self.loglik), self.top - self.drop
         x, loglik = self.x[possible], self.loglik[possible]
-        marked = np.clip([*self.estimates, *[self.truth] * (self.truth is not None)], x[0], x[-1])
-        path = np.zeros(0) if self.path is None else self.path
-        depth = min(
-            self.top - loglik.min(), max(_DEPTH, 1.1 * (self.top - np.interp([*marked, *path], x, loglik).min()))
-        )
-        depth = max(depth, 1.3 * self.drop)
+        path, estimates = np.zeros(0) if self.path is None else self.path, self.estimates[np.isfinite(self.estimates)]
+        lowest_mark = np.interp(np.r_[path, () if self.truth is None else self.truth], x, loglik).min(initial=self.top)
+        depth = max(min(self.top - loglik.min(), max(_DEPTH, 1.1 * (self.top - lowest_mark))), 1.3 * self.drop)
         ax.plot(self.x, self.loglik, ".-" if self.parameter.whole else "-", color=colour, linewidth=1.8)
         shade = {"color": colour, "alpha": 0.16, "linewidth": 0, "label": f"{percent(self.level)} interval"}
         ax.fill_between(x, cutoff, loglik, where=loglik >= cutoff, interpolate=True, **shade)
@@ -62,19 +64,19 @@ class LikelihoodCurve(Panel):
                 ax.axvspan(outer, inner, facecolor="none", edgecolor=lighter(GREY, 0.4), hatch="///", linewidth=0)
         if len(path):
             ax.plot(path, np.interp(path, x, loglik), ".", color=INK, markersize=4, label="path")
-        heights = np.interp(self.estimates, x, loglik)
-        ax.plot(self.estimates, heights, "o", color=darker(colour), label="estimate", zorder=4, clip_on=False)
+        heights, label = np.interp(estimates, x, loglik), _estimate_label(self.estimates)
+        ax.plot(estimates, heights, "o", color=darker(colour), label=label, zorder=4, **UNCLIPPED)
         if self.truth is not None:
             ax.axvline(self.truth, color=ACCENT, linewidth=1.4, label="truth")
         if self.rug is not None:
-            bottom = {"transform": ax.get_xaxis_transform(), "clip_on": False, "markersize": 10, "alpha": 0.7}
+            bottom = {"transform": ax.get_xaxis_transform(), "markersize": 10, "alpha": 0.7, **UNCLIPPED}
             ax.plot(self.rug, np.full(len(self.rug), 0.025), "|", color=INK, label="data", **bottom)
         set_scale(ax.xaxis, self.parameter.logarithmic, self.parameter.whole)
         ax.set_xmargin(0.02)
         ax.set_ylim(self.top - depth, self.top + 0.07 * depth)
         ax.ticklabel_format(axis="y", useOffset=False, style="plain")
         name_axes(ax, self.parameter.label, self.height_label)
-        add_legend(ax)
+        add_legend(ax, beside=self.truth is not None)
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,8 @@ class Contours(Panel):
             ax.fill([], [], facecolor=shade, edgecolor=colour, linewidth=0.7, label=percent(level))
         if self.path is not None:
             ax.plot(*self.path, ".-", color=INK, markersize=3.5, linewidth=0.7, label="path")
-        ring = {"markeredgecolor": "white", "zorder": 4, "clip_on": False}
-        ax.plot(*self.estimates, "o", color=darker(colour), markersize=7, label="estimate", **ring)
+        ring = {"markeredgecolor": "white", "zorder": 4, **UNCLIPPED}
+        ax.plot(*self.estimates, "o", color=darker(colour), markersize=7, label=_estimate_label(self.estimates), **ring)
         if self.truth is not None:
             ax.plot(*self.truth, "X", color=ACCENT, markersize=9, label="truth", **ring)
         ax.use_sticky_edges = False

@@ -35,7 +35,14 @@ class _OfParameter(Panel):
         for place, estimator, rows in self._series():
             n, values, errors = np.array([[row[key] for key in ("n", figure, f"{figure}_se")] for row in rows], float).T
             values, errors = (np.where(np.isfinite(line), line, np.nan) for line in (values, errors))
-            style = {"color": PALETTE[place], "marker": _MARKERS[place], "markersize": 4.5, "elinewidth": 1}
+            style: dict[str, Any] = {
+                "color": PALETTE[place],
+                "marker": _MARKERS[place],
+                "elinewidth": 1,
+                "linewidth": 1.3,
+            }
+            # Each is smaller than the last, since estimators often coincide.
+            style["markersize"] = max(8 - 3 * place, 3.5)
             ax.errorbar(n, values, 2 * errors, label=shown(estimator, 30), **style)
         sizes = sorted({row["n"] for row in self.rows})
         ax.set_xlim(sizes[0] / 1.2, sizes[-1] * 1.2)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from thetahat.engines.table import Floats
 from thetahat.report.plots.canvas import (
     GREY,
+    UNCLIPPED,
     Panel,
     add_legend,
     darker,
@@ -47,7 +48,7 @@ class Ranks(_Lines):
         colours = [colour if gap < TIE else GREY for gap in self.differences]
         ax.axvspan(0, TIE, color=colour, alpha=0.12, linewidth=0)
         ax.hlines(places, 0, self.differences, colors=colours, linewidth=1.5)
-        ax.scatter(self.differences, places, 26, colours, zorder=3, clip_on=False)
+        ax.scatter(self.differences, places, 26, colours, zorder=3, **UNCLIPPED)
         for place, gap in enumerate(self.differences):
             text = f"{gap:,.{int(gap < 100)}f}" if place else "best"
             ax.annotate(text, (gap, place), (6, 0), textcoords="offset points", va="center", fontsize="small")
