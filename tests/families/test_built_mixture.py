@@ -136,3 +136,20 @@ def test_bad_requests():
     ):
         with pytest.raises(th.DataError, match=words):
             call()
+
+
+@pytest.mark.parametrize(
+    ("parts", "truth"),
+    [
+        (("normal", "uniform"), {"mu_1": 0.0, "sigma_1": 1.0, "low_2": -10.0, "high_2": 10.0}),
+        (("normal", "uniform"), {"mu_1": 0.0, "sigma_1": 3.0, "low_2": 4.0, "high_2": 6.0}),
+        (("lognormal", "pareto"), {"mu_1": 0.0, "sigma_1": 0.5, "shape_2": 2.0, "scale_2": 3.0}),
+    ],
+)
+def test_a_component_that_ends_abruptly_is_fitted_with_its_end_on_a_value(parts, truth):
+    family, truth = th.mixture(*parts), truth | {"weight_1": 0.7, "weight_2": 0.3}
+    x = family.sample(300, truth, 0)
+    fit = th.fit(x, family)
+    assert fit.loglik > family.logpdf(x, **truth).sum()
+    assert fit.loglik == pytest.approx(family.logpdf(x, **fit.params).sum())
+    assert np.abs(x - fit.params[list(truth)[3]]).min() < 1e-9

@@ -240,3 +240,18 @@ def test_a_limit_keeps_a_constraint_on_the_reciprocal_of_its_parameter(options):
     fit = th.fit(x, "exgaussian", **options)
     assert fit.params == {"mu": x.min(), "sigma": 0.0, "tau": 2.0}
     assert fit.loglik == pytest.approx(stats.expon(x.min(), 2).logpdf(x).sum())
+
+
+@pytest.mark.parametrize("fixed", [None, {"shape": 2}])
+def test_with_no_failure_it_is_the_scale_that_runs_away(fixed):
+    with pytest.raises(th.NoMaximumError, match="rising as scale grows without limit"):
+        th.fit(th.Censored.right([5, 7], event=[0, 0]), "weibull", fixed=fixed)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_truncated_laplace_finds_the_highest_of_its_corners(seed):
+    x = np.sort(np.random.default_rng(seed).laplace(size=40))
+    floor, x = x[9], x[10:]
+    law = stats.laplace(x[:, None, None], np.geomspace(0.3, 3, 400)[:, None])
+    best = (law.logpdf(x) - law.logsf(floor)).sum(-1).max()
+    assert th.fit(x, "laplace", truncation=(floor, None)).loglik >= best - 1e-9

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from thetahat.engines.table import Floats
+from thetahat.estimate.cliffs import climb_along_cliffs
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.slices import climb_holding, climb_within, moved, slope, tolerance
 from thetahat.likelihood.surface import Point, Surface
@@ -174,6 +175,8 @@ def _at_knot(surface: Surface, ascent: Ascent, index: int, ahead: Floats | None)
 
 def climb_along_crease(surface: Surface, ascent: Ascent, held: Mapping[int, float] = {}) -> Finding | None:
     """Carry on from a climb that has stalled on corners that nobody declared, each across one coordinate."""
+    if not held and (finding := climb_along_cliffs(surface, ascent)):
+        return finding
     corners: dict[int, float] = {}
     for _ in range(50):
         loose = (index for index in range(len(ascent.point)) if index not in held and index not in corners)

@@ -117,7 +117,12 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
     # On data with no spread a start can be so far out already that rounding makes a peak of it.
     home = np.clip(0.0, surface.low, surface.high).tolist()
     if has_run_far(surface, home, ascent.point) and surface.reason_for_no_maximum():
-        return Finding(Kind.RUNAWAY, ascent, pinned, [home, ascent.point])
+        far = int(np.abs(np.subtract(ascent.point, home)).argmax())
+        back = climb_holding(surface, home, {far: home[far]})
+        is_ridge = back.stop == Stop.CONVERGED and abs(back.value - ascent.value) <= tolerance(surface, ascent.value)
+        if not is_ridge or surface.is_saturated(back.value):
+            return Finding(Kind.RUNAWAY, ascent, pinned, [home, ascent.point])
+        return probe(surface, Finding(finding.kind, back, pinned), home)
     held = {i: ascent.point[i] for i in pinned}
     loose = [i for i in range(len(origin)) if i not in pinned and surface.low[i] < surface.high[i]]
     pressed = [

@@ -6,20 +6,29 @@ A component's own `start`, on rows weighted by their membership, stands in for t
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
 
+from thetahat.calculus.graph import Expr
 from thetahat.calculus.lanes import Lane, where
 from thetahat.engines.table import Floats
-from thetahat.families.family import Params
+from thetahat.families.family import Family, Params
 from thetahat.families.mixture_law import Blend, numbered
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import condensed, guess, viewed, wide_logpdf, wide_logtail
+from thetahat.families.wrapped import condensed, guess, traced_ends, viewed, wide_logpdf, wide_logtail
 
 _MOST_POINTS = 240
 _SHARES = (0.5, 0.3, 0.7, 0.15, 0.85, 0.05, 0.95)
+
+
+@cache
+def _ends_abruptly(component: Family) -> bool:
+    """Whether an end of the support moves with the parameters, and may lie on a value."""
+    ends = traced_ends(component)
+    return (type(ends.low) is Expr and ends.has_low) or (type(ends.high) is Expr and ends.has_high)
 
 
 def _maximise(law: Blend, data: Summary, members: Floats) -> tuple[list[Lane], list[Params]]:
@@ -29,6 +38,9 @@ def _maximise(law: Blend, data: Summary, members: Floats) -> tuple[list[Lane], l
         x, rows = data.x, (share + 1e-30) * (1.0 if data.weights is None else data.weights)
         if not (inside := component.support.holds(x)).all() and inside.any():
             x, rows = np.where(inside, x, x[inside][0]), rows * inside
+        if _ends_abruptly(component):
+            # Its ends would cover every row, however little of it is theirs.
+            x = np.where(share > 0.05, x, data.by_row(data.replaced(x, rows).mean()))
         seen = viewed(data, x, known, rows)
         seen.ended = 1.0 if unended is None else np.maximum(seen.replaced(1.0 - unended).mean(), 0.01)
         parts.append(guess(component, seen))

@@ -58,9 +58,9 @@ class BirnbaumSaunders(Family):
 
     def restarts(self, data: Summary) -> Iterator[Params]:
         start = self.start(data) | data.known
-        for shape in (start["shape"],) if "shape" in data.known else (start["shape"], 5 * start["shape"]):
+        for width in (start["shape"],) if "shape" in data.known else (start["shape"], 5 * start["shape"]):
             for power in (-2, 2):
-                yield {"shape": shape, "scale": start["scale"] * shape**power}
+                yield {"shape": width, "scale": start["scale"] * width**power}
 
 
 birnbaum_saunders = BirnbaumSaunders()
