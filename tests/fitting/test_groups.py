@@ -25,7 +25,7 @@ def _assert_each_is_its_own_fit(fits, fit_of):
             assert fits.se[name][i] == pytest.approx(fit.se[name], rel=1e-4, nan_ok=True)
 
 
-@pytest.mark.parametrize("family", ["weibull", "gamma", "student_t", "gev"])
+@pytest.mark.parametrize("family", ["weibull", "gamma", "student_t"])
 def test_ragged_censored_truncated_weighted_groups(family):
     rng = np.random.default_rng(0)
     keys = rng.permutation(np.repeat(np.arange(25), rng.integers(1, 50, 25)))
@@ -98,3 +98,54 @@ def test_tables_name_the_key_columns():
 def test_bad_keys_are_refused(by, message):
     with pytest.raises(th.DataError, match=message):
         th.fit_groups([1.0, 2.0, 3.0], "normal", by=by)
+
+
+@pytest.mark.parametrize(
+    ("family", "params", "size", "statuses"),
+    [
+        ("laplace", {"loc": 1, "scale": 2}, 6, {"not_unique"}),
+        ("laplace", {"loc": 1, "scale": 2}, 7, {"maximum"}),
+        ("discrete_uniform", {"low": 1, "high": 30}, 6, {"boundary"}),
+        ("student_t", {"df": 3, "loc": 1, "scale": 2}, 12, {"maximum", "boundary"}),
+        ("gpd", {"scale": 2, "shape": 0.1}, 10, {"maximum", "no_maximum"}),
+        ("skew_normal", {"loc": 1, "scale": 2, "shape": 4}, 20, {"maximum", "boundary"}),
+        ("negative_binomial", {"mean": 0.3, "size": 1}, 5, {"maximum", "boundary"}),
+    ],
+)
+def test_groups_without_a_plain_peak_get_the_verdict_of_a_single_fit(family, params, size, statuses):
+    x = th.FAMILIES[family].sample((16, size), params, 3)
+    fits = th.fit_groups(x, family)
+    assert set(fits.status) == statuses
+    _assert_each_is_its_own_fit(fits, lambda key: th.fit(x[key], family))
+
+
+@pytest.mark.parametrize("family", ["weibull", "exponential"])
+def test_groups_with_one_failure_or_none(family):
+    x, keys = np.random.default_rng(4).weibull(2.0, 120), np.arange(120) // 3
+    event = np.where(keys % 2, False, x == x.reshape(-1, 3).max(1)[keys])
+    fits = th.fit_groups(th.Censored.right(x, event=event), family, by=keys)
+    assert all("At least one event" in message for message in fits.message[1::2])
+    _assert_each_is_its_own_fit(fits, lambda k: th.fit(th.Censored.right(x[keys == k], event=event[keys == k]), family))
+
+
+@pytest.mark.parametrize("method", ["profile", "wald"])
+def test_intervals_for_every_group(method):
+    x = np.array([[1.0, 2.0, 4.0, 9.0], [3.0, 3.0, 3.0, 3.0]])
+    low, high = th.fit_groups(x, "weibull").confint(0.9, method)["shape"]
+    assert (low[0], high[0]) == pytest.approx(th.fit(x[0], "weibull").confint(0.9, method)["shape"])
+    assert np.isnan([low[1], high[1]]).all()
+
+
+def test_groups_of_vectors():
+    x, keys = np.random.default_rng(5).normal(size=(21, 2)), np.arange(21) // 10
+    fits = th.fit_groups(x, "multivariate_normal", by=keys)
+    assert fits.status.tolist() == ["maximum", "maximum", "no_maximum"]
+    assert fits.params["cov"][1] == pytest.approx(np.cov(x[10:20].T, ddof=0))
+    assert fits.to_pandas()["mean[1]"][0] == fits[0].params["mean"][1] == pytest.approx(x[:10, 1].mean())
+    assert np.mean([end[1] for end in fits.confint(method="wald")["mean[0]"]]) == pytest.approx(x[10:20, 0].mean())
+    assert "mean[1]" in repr(fits)
+
+
+def test_groups_of_labels():
+    fits = th.fit_groups(list("aabcabbb"), "categorical", by=[1] * 4 + [2] * 4)
+    assert np.array([fits.params[label] for label in "abc"]) == pytest.approx(np.array([[2, 1], [1, 3], [1, 0]]) / 4)

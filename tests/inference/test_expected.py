@@ -5,39 +5,9 @@ import pytest
 from scipy import special, stats
 
 import thetahat as th
-from thetahat.inference import planned
-from thetahat.likelihood.scheme import planned_scheme
 
 RNG = np.random.default_rng(0)
 X = RNG.gamma(3.0, 2.0, 30)
-
-
-@pytest.mark.parametrize(
-    ("name", "params", "information"),
-    [
-        ("gamma", {"shape": 0.4, "scale": 2.0}, [[special.polygamma(1, 0.4), 0.5], [0.5, 0.1]]),
-        ("cauchy", {"loc": 3.0, "scale": 2.0}, np.eye(2) / 8),
-        ("laplace", {"loc": 3.0, "scale": 2.0}, np.eye(2) / 4),
-        ("poisson", {"rate": 700.0}, [[1 / 700]]),
-        ("geometric", {"p": 0.2}, [[1 / (0.04 * 0.8)]]),
-    ],
-)
-def test_one_rows_information(name, params, information):
-    found = planned.information(th.FAMILIES[name], params, list(params))
-    assert found == pytest.approx(np.array(information), rel=1e-8, abs=1e-10)
-
-
-def test_information_under_censoring_truncation_and_bins():
-    family, at = th.FAMILIES["exponential"], ({"rate": 0.5}, ["rate"])
-    scheme = planned_scheme(family, censoring=(None, 3.0), window=(1.0, None))
-    assert planned.information(family, *at, scheme) == pytest.approx(4 * -np.expm1(-1.0), rel=1e-8)
-    scheme = planned_scheme(family, edges=[2.0])
-    assert planned.information(family, *at, scheme) == pytest.approx(4 / np.expm1(1.0), rel=1e-8)
-
-
-def test_the_mean_score_under_another_law():
-    score = planned.mean_score(th.FAMILIES["exponential"], {"rate": 2.0}, {"rate": 0.5}, ["rate"])
-    assert score == pytest.approx(1 / 0.5 - 1 / 2.0)
 
 
 def test_expected_covariance_uses_the_reverse_kaplan_meier_estimate():

@@ -208,3 +208,23 @@ def test_results_print_serialise_and_pickle():
 def test_bad_arguments(call):
     with pytest.raises(th.DataError):
         call(weibull_fit())
+
+
+def test_a_limit_is_that_of_the_highest_branch():
+    x = th.FAMILIES["skew_normal"].sample(25, {"loc": 0, "scale": 1, "shape": 2}, 0)
+    fit = th.fit(x, "skew_normal")
+    for limit in fit.confint()["scale"]:
+        assert fit.loglik - th.fit(x, "skew_normal", fixed={"scale": limit}).loglik == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_function_of_a_parameter_without_a_limit_has_none():
+    fit = th.fit(np.linspace(2.8, 6.9, 30), "uniform", truncation=(2.7, None))
+    assert fit.confint()["low"][0] == fit.quantile(0.1).confint()[0] == -np.inf
+    assert fit.sf(4.0).confint()[0] == 0
+
+
+def test_the_expected_covariance_of_distant_components_is_that_of_separate_samples():
+    half = stats.norm.ppf((np.arange(20) + 0.5) / 20)
+    fit = th.fit(np.concatenate((half, half + 14)), th.mixture("normal", "normal"))
+    variances = dict(zip(fit.free, fit.covariance("expected").diagonal(), strict=True))
+    assert (variances["weight_1"], variances["mu_2"]) == pytest.approx((0.25 / 40, half.var() / 20), rel=1e-6)

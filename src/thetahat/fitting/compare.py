@@ -20,6 +20,7 @@ from thetahat.fitting import pictures
 from thetahat.fitting.request import task_for
 from thetahat.fitting.result import Fit
 from thetahat.inference import candidates
+from thetahat.likelihood.chart import chart_for
 from thetahat.progress import tracked
 
 if TYPE_CHECKING:
@@ -43,9 +44,9 @@ class Ranking:
         kind: Whether the families are "continuous" or "discrete"; `note` says why, where there was a choice.
     """
 
-    def __init__(self, fits: list[Fit], skipped: dict[str, str], criterion: str, kind: str, note: str) -> None:
-        self.fits = sorted(fits, key=lambda fit: getattr(fit, criterion))
-        self.names = [fit._result.name for fit in self.fits]
+    def __init__(self, fits: Mapping[str, Fit], skipped: dict[str, str], criterion: str, kind: str, note: str) -> None:
+        self.names = sorted(fits, key=lambda name: getattr(fits[name], criterion))
+        self.fits = [fits[name] for name in self.names]
         self.skipped, self.criterion, self.kind, self.note = skipped, criterion, kind, note
         self.values = np.array([getattr(fit, criterion) for fit in self.fits])
         self.differences = self.values - self.values[0]
@@ -138,10 +139,20 @@ def _kind_for(sample: Sample, given: list[Family] | None, kind: str) -> tuple[bo
 
 def _given_families(families: Any) -> list[Family]:
     listed = list(families) if isinstance(families, list | tuple | set | Mapping | np.ndarray) else [families]
-    given = list({family.name: family for family in map(as_family, listed)}.values())
+    given = list(dict.fromkeys(map(as_family, listed)))
     if not given:
         raise DataError("families= is empty. Leave it out to try every family that suits the data.")
     return given
+
+
+def _by_name(families: list[Family]) -> dict[str, Family]:
+    """Families that share a name, as SciPy's gamma does with ours, are told apart by their parameters."""
+    named: dict[str, Family] = {}
+    for place, family in enumerate(families, 1):
+        named[next(name for name in (family.name, repr(family), f"{family.name} {place}") if name not in named)] = (
+            family
+        )
+    return named
 
 
 def _reason_to_skip(family: Family, discrete: bool, by_default: bool, fixed: Mapping[str, Any]) -> str:
@@ -164,11 +175,14 @@ def _gathered(data: Any, weights: Any, truncation: Any, by_row: Mapping[str, Any
     return checked(gather(data, weights, truncation, by_row), missing)
 
 
-def _fit(sample: Sample, family: Family, fixed: Mapping[str, Any], engine: str) -> Fit:
+def _fit(sample: Sample, family: Family, fixed: Mapping[str, Any], engine: str, criterion: str) -> Fit:
     """The rows are gathered and checked once, and shared by every fit."""
     own = {name: sample.known.get(name, value) for name, value in fixed.items() if name in family.names}
     task = task_for(sample.lower if sample.known else [], family, fixed=own, engine=engine)
     task.sample = replace(sample, known=task.sample.known)
+    size = len(chart_for(task.family, tuple(task.fixed), tuple(task.sample.known), (), (), False).moving)
+    if criterion == "aicc" and sample.total_weight <= size + 1:
+        raise DataError(f"The data are too few for the AICc of {size} parameter{'s' * (size != 1)}.")
     if isinstance(sample, Excerpt):
         from thetahat.fitting.partitioned.fit import refuse_outside_support
 
@@ -214,23 +228,21 @@ def compare(
     known = {name for family in tried for name in family.names}
     for name in fixed.keys() - known:
         raise unknown_name("parameter in fixed=:", name, sorted(known))
-    fits, skipped = [], {}
-    for family in tracked(tried, len(tried), "Comparing families"):
+    fits, skipped = {}, {}
+    refusal: type[Error] = DataError
+    for name, family in tracked(_by_name(tried).items(), len(tried), "Comparing families"):
         if reason := _reason_to_skip(family, discrete, given is None, fixed):
-            skipped[family.name] = reason
+            skipped[name] = reason
             continue
         try:
-            fit = _fit(sample, family, fixed, engine)
+            fits[name] = _fit(sample, family, fixed, engine, criterion)
         except Error as error:
-            skipped[family.name] = str(error).removeprefix(f"Cannot fit {family.name}: ")
-            continue
-        if np.isfinite(getattr(fit, criterion)):
-            fits.append(fit)
-        else:
-            skipped[family.name] = (
-                f"The data are too few for the {CRITERIA[criterion]} of {fit._result.size} parameters."
+            reason = str(error).removeprefix(f"Cannot fit {family.name}: ")
+            skipped[name], refusal = (
+                reason[0].upper() + reason[1:],
+                refusal if isinstance(error, DataError) else NoMaximumError,
             )
     if not fits:
         reasons = " ".join(f"{name}: {reason}" for name, reason in list(skipped.items())[:4])
-        raise NoMaximumError(f"None of the {len(skipped)} families could be fitted. {reasons}")
+        raise refusal(f"No family could be fitted. {reasons}")
     return Ranking(fits, skipped, criterion, KINDS[1 + discrete], note)

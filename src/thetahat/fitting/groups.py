@@ -11,14 +11,16 @@ import numpy as np
 
 from thetahat import inference
 from thetahat.data.censored import Censored
-from thetahat.data.columns import as_numbers
+from thetahat.data.columns import as_column, as_numbers
 from thetahat.data.keys import Keys, group_rows
 from thetahat.data.partitions.lazy import has_lazy
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, Error
 from thetahat.estimate.groups import Batch, estimate_groups
+from thetahat.estimate.groups_stacked import Stacked
 from thetahat.families.registry import as_family
 from thetahat.fitting import pictures
+from thetahat.fitting.fit import fit
 from thetahat.fitting.request import task_for
 from thetahat.fitting.result import Fit
 from thetahat.progress import tracked
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 class Fits:
     """One fit for each group, as arrays in the order of `keys`. `fits[key]` is that group's `Fit`."""
 
-    def __init__(self, batch: Batch, keys: Keys | Any = None) -> None:
+    def __init__(self, batch: Batch | Stacked, keys: Keys | Any = None) -> None:
         if not isinstance(keys, Keys):
             keys = Keys(np.arange(len(batch)) if keys is None else np.asarray(keys), ("key",))
         self._batch, self._key_names = batch, keys.names
@@ -85,8 +87,12 @@ class Fits:
     def columns(self) -> dict[str, Any]:
         """The keys, then `n`, `status`, each parameter with its `_se`, `loglik` and `message`."""
         results: dict[str, Any] = {"n": self.n, "status": self.status}
-        for name, values in self.params.items():
-            results |= {name: values, f"{name}_se": self.se[name]} if name in self.se else {name: values}
+        for parameter, values in self.params.items():
+            for index in np.ndindex(values.shape[1:]):
+                name = parameter + (f"[{','.join(map(str, index))}]" if index else "")
+                results[name] = values[:, *index]
+                if parameter in self.se:
+                    results[f"{name}_se"] = self.se[parameter][:, *index]
         results |= {"loglik": self.loglik, "message": self.message.tolist()}
         parts = zip(*self.keys, strict=True) if len(self._key_names) > 1 else [self.keys]
         return {
@@ -150,7 +156,7 @@ def fit_groups(
     """
     family = as_family(family)
     if family.multivariate:
-        raise DataError(f"fit_groups takes one number for each row, so fit each group of {family.name} with th.fit.")
+        return _of_vectors(data, family, by, weights, missing, {"truncation": truncation, "fixed": fixed, **options})
     if has_lazy(data, by, weights):
         from thetahat.fitting.partitioned.groups import group_partitions
 
@@ -174,6 +180,26 @@ def fit_groups(
     keys, order, offsets = group_rows(by, len(task.sample), drop_missing=missing == "drop")
     task.sample = task.sample.take(order, offsets)
     return Fits(estimate_groups(task, missing), keys)
+
+
+def _of_vectors(data: Any, family: Any, by: Any, weights: Any, missing: str, options: dict[str, Any]) -> Fits:
+    """Rows that are vectors or labels are fitted one group at a time."""
+    if by is None:
+        raise DataError(f"The rows of {family.name} are not single numbers, so give by=, with a key for each row.")
+    rows = np.asarray(data, dtype=object if family.has_labels else None)
+    weights = None if weights is None else as_column(weights, "the weights", len(rows))
+    keys, order, offsets = group_rows(by, len(rows), drop_missing=missing == "drop")
+    groups = np.split(np.arange(len(rows))[order], offsets[1:-1])
+    # Every group needs the same parameters, so the whole is fitted first.
+    whole = fit(rows, family, weights=weights, missing="drop", **options)
+
+    def task_of(index: int) -> Any:
+        own = groups[index]
+        return fit(
+            rows[own], family, weights=None if weights is None else weights[own], missing=missing, **options
+        )._task
+
+    return Fits(Stacked.one_by_one(task_of, len(groups), "Fitting groups", whole._task, whole._result), keys)
 
 
 def _flattened(values: Any, shape: tuple[int, ...], what: str) -> Any:

@@ -13,11 +13,11 @@ import scipy
 from thetahat.data.partitions.excerpt import require_rows
 from thetahat.engines.cluster import spread
 from thetahat.engines.table import Floats
-from thetahat.errors import ConvergenceError, DataError, Error, unknown_name
+from thetahat.errors import ConvergenceError, DataError, unknown_name
 from thetahat.estimate.groups import estimate_groups
-from thetahat.estimate.groups_batch import REFUSALS, Batch, message_of
-from thetahat.estimate.result import Result, Status
-from thetahat.estimate.single import estimate
+from thetahat.estimate.groups_batch import Batch
+from thetahat.estimate.groups_stacked import Stacked, arrays_of
+from thetahat.estimate.result import Status
 from thetahat.inference import simulate, targets
 from thetahat.inference.covariance import loose_inverse, row_scores
 from thetahat.inference.fitted import Fitted
@@ -25,7 +25,7 @@ from thetahat.inference.quantities import Feature, Quantity, feature_of, law_of
 from thetahat.inference.reference import MOST_FAILED
 from thetahat.likelihood.reduce import tallied
 from thetahat.likelihood.task import Task
-from thetahat.progress import Progress, tracked
+from thetahat.progress import Progress
 
 if TYPE_CHECKING:
     from thetahat.inference.intervals import Request
@@ -36,30 +36,6 @@ _PURPOSE = "The bootstrap"
 _BATCH_ROWS, _BATCH_SAMPLES = 250_000, 500
 
 Outcome = TypeVar("Outcome")
-
-
-class Refits:
-    """The arrays of a `Batch` for all the replicates. Their samples are not kept, but drawn again on demand."""
-
-    def __init__(self, parts: list[Any], task: Any, task_of: Any) -> None:
-        self.free, self.task, self.task_of = parts[0]["free"], task, task_of
-        self.params, self.se = (
-            {name: np.concatenate([part[key][name] for part in parts]) for name in parts[0][key]}
-            for key in ("params", "se")
-        )
-        self.cov, self.loglik, self.n, self.status, self.messages = (
-            np.concatenate([part[key] for part in parts]) for key in ("cov", "loglik", "n", "status", "messages")
-        )
-
-    def __len__(self) -> int:
-        return len(self.loglik)
-
-    def result(self, index: int) -> Result:
-        task = self.task_of(index)
-        return estimate(task) if isinstance(task, Task) else task.estimate()
-
-    def message(self, index: int) -> str:
-        return str(self.messages[index] or message_of(self.result, index))
 
 
 class Replicates:
@@ -116,34 +92,19 @@ def refits(fitted: Fitted, reps: int, kind: str, seed: Any) -> Any:
             raise DataError(f"{error} Resample the rows instead, with kind='cases'.") from None
         sampler = simulate.from_law(fitted.result, scheme)
     replicates = Replicates(task, sampler, reps, seed)
-    return Refits(replicates.map(_arrays_of, "Refitting"), task, replicates.task_of)
+    return Stacked(replicates.map(arrays_of, "Refitting"), task, replicates.task_of)
 
 
-def _arrays_of(batch: Batch) -> dict[str, Any]:
-    return {key: vars(batch)[key] for key in ("free", "params", "se", "cov", "loglik", "n", "status", "messages")}
-
-
-def _one_by_one(fitted: Fitted, reps: int, kind: str, seed: int) -> Refits:
+def _one_by_one(fitted: Fitted, reps: int, kind: str, seed: int) -> Stacked:
     """Refits of any other kind of request that can make replicates of itself."""
-    task, original = fitted.task, fitted.result
+    task = fitted.task
     if not hasattr(task, "replicate"):
         raise DataError("The bootstrap needs the rows themselves, which this kind of fit does not hold.")
 
     def task_of(index: int) -> Any:
         return task.replicate(np.random.default_rng([seed, index]), kind)
 
-    parts = []
-    for index in tracked(range(reps), reps, "Refitting"):
-        replicate, blank = task_of(index), 1.0
-        try:
-            result = replicate.estimate()
-        except Error as error:
-            result, blank = replace(original, status=REFUSALS[type(error)], message=str(error)), np.nan
-        part: dict[str, Any] = {"free": original.free, "status": [result.status.value], "n": [result.n]}
-        part |= {"cov": [result.cov * blank], "loglik": [result.loglik * blank], "messages": [result.message]}
-        part |= {key: {k: [v * blank] for k, v in getattr(result, key).items()} for key in ("params", "se")}
-        parts.append(part)
-    return Refits(parts, task, task_of)
+    return Stacked.one_by_one(task_of, reps, "Refitting", task, fitted.result)
 
 
 def usable_refits(loglik: Floats) -> Any:
@@ -157,7 +118,7 @@ def usable_refits(loglik: Floats) -> Any:
     return usable
 
 
-def _replicate_value(fitted: Fitted, quantity: Quantity, found: Refits, index: int) -> Any:
+def _replicate_value(fitted: Fitted, quantity: Quantity, found: Stacked, index: int) -> Any:
     result = fitted.result
     params = result.params | {name: column[index] for name, column in found.params.items()}
     if not isinstance(quantity, Feature):
@@ -167,7 +128,7 @@ def _replicate_value(fitted: Fitted, quantity: Quantity, found: Refits, index: i
     return feature_of(law.family, quantity.kind, quantity.at, {k: np.float64(v) for k, v in law.params.items()})
 
 
-def _values(fitted: Fitted, quantity: Quantity, found: Refits, usable: Any) -> Floats:
+def _values(fitted: Fitted, quantity: Quantity, found: Stacked, usable: Any) -> Floats:
     """The quantity's entries, with a line for each usable refit."""
     indices, family = np.flatnonzero(usable).tolist(), fitted.result.family
     if not (isinstance(quantity, Feature) and family):

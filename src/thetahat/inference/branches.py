@@ -33,7 +33,7 @@ def holding(task: Task, values: Mapping[str, float]) -> Task:
 def widened(peak: Peak, names: Sequence[str], limits: Floats, drop: float) -> Floats:
     """The limits of some parameters, as two lines, each moved out until no fit with it fixed is plausible."""
     model, result = peak.surface, peak.result
-    if not isinstance(model, Model) or not model.task.is_plain or "support" in result.edges.values():
+    if not isinstance(model, Model) or not model.task.is_plain:
         return limits
     family = model.task.family
     if not (family.limits and family.may_doubt) or family.has_aliases or model.chart.solved.has_aliases:

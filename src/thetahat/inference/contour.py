@@ -4,22 +4,30 @@ A limit is where the target is stationary along the contour of the log-likelihoo
 for together. Any that does not settle in a few well-behaved steps is left to the careful march.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import mul
 from typing import Any
 
 import numpy as np
 
+from thetahat.calculus import graph
+from thetahat.calculus.graph import Value
+from thetahat.calculus.lanes import Formula
 from thetahat.data.partitions.excerpt import Excerpt
+from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats, Indices
 from thetahat.inference.fitted import Peak
 from thetahat.likelihood.model import Model
+from thetahat.solve.step import inverter
 
 Jets = Callable[[Floats, Indices], tuple[Floats, Floats, Floats]]
 
 _MOST_STEPS = 14
 # The step after this one would be about its square, in standard errors.
 _SETTLED = 3e-4
-_LEAST_BATCH = 5
+_LEAST_BATCH, _MOST_ON_FLOATS = 5, 4
 
 
 def _surface_jets(peak: Peak, points: Floats) -> Floats:
@@ -80,6 +88,74 @@ def limit_points(peak: Peak, jets: Jets, entries: Indices, sides: Floats, drop: 
             active, bases, steps = active[going], bases[going], steps[going]
     found[((found < peak.box[0]) | (found > peak.box[1])).any(1)] = np.nan
     return found
+
+
+def coordinate_limits(peak: Peak, names: Sequence[str], drop: float) -> Floats | None:
+    """The limits of parameters that are each a coordinate, as two lines, if every one is found at once.
+
+    For a few parameters, Python's floats are several times quicker than the arrays of `limit_points`.
+    """
+    model, size = peak.surface, len(peak.point)
+    if not (isinstance(model, Model) and type(model.sample) is Sample and size <= _MOST_ON_FLOATS and peak.is_smooth):
+        return None
+    own = [coordinate.name for coordinate in model.coordinates]
+    if not set(names) <= set(own):
+        return None
+    origin, spread, points = peak.point.tolist(), peak.spread.tolist(), []
+    for index in map(own.index, names):
+        reach = math.sqrt(2 * drop / spread[index][index])
+        for step in (-reach, reach):
+            start = [x + step * slope for x, slope in zip(origin, spread[index], strict=True)]
+            if (point := _coordinate_limit(peak, index, start, step, drop)) is None:
+                return None
+            points.append(point)
+    params = model.params(list(np.transpose(points)))
+    return np.sort([params[name][2 * k : 2 * k + 2] for k, name in enumerate(names)]).T
+
+
+@cache
+def _stepper(size: int, index: int) -> Formula:
+    """Halley's step on the root of one coordinate's profile, with Newton's for the other coordinates."""
+
+    def step(top: Value, drop: Value, side: Value, *numbers: Value) -> list[Value]:
+        point, value, gradient, hessian = (
+            numbers[:size],
+            numbers[size],
+            numbers[size + 1 : 2 * size + 1],
+            numbers[2 * size + 1 :],
+        )
+        coupling = hessian[size * index : size * (index + 1)]
+        inverse = inverter(size).expand(*(float(i == index) for i in range(size)), *hessian)
+        rows = [inverse[i * size : (i + 1) * size] for i in range(size)]
+        climb, drift = ([sum(map(mul, row, vector)) for row in rows] for vector in (gradient, coupling))
+        drift[index], gain = 1.0, sum(map(mul, gradient, climb)) / 2
+        fall, slope = top - value - gain, sum(map(mul, gradient, drift))
+        root = np.sqrt(2 * fall)
+        gap, rise = np.sqrt(2 * drop) - root, -slope / root
+        bend = -(sum(map(mul, coupling, drift)) + rise * rise) / root
+        move = gap / rise / np.maximum(1 + gap * bend / (2 * rise * rise), 0.5)
+        sound = (fall > 0) & (fall < 8 * drop) & (slope * side < 0) & (graph.lift(gain) >= 0) & (gain < 2 * drop)
+        # The errors left after this step are about the cube of the gap, and the gain to the power 1.5.
+        settled = (abs(gap) < 2e-3) & (gain < 1e-6)
+        return [sound, settled, *(x + up + move * along for x, up, along in zip(point, climb, drift, strict=True))]
+
+    return Formula.of(step, 4 + 2 * size + size * size)
+
+
+def _coordinate_limit(peak: Peak, index: int, point: list[float], side: float, drop: float) -> list[float] | None:
+    surface, step, settled = peak.surface, _stepper(len(point), index).single, False
+    base = peak.point.tolist()
+    for _ in range(_MOST_STEPS):
+        sound = all(a < x < b for a, x, b in zip(surface.low, point, surface.high, strict=True))
+        if settled:
+            return point if sound else None
+        if sound:
+            sound, settled, *ahead = step(peak.top, drop, side, *point, *surface.objective(point))
+        if sound:
+            base, point = point, ahead
+        else:
+            settled, point = False, [(a + b) / 2 for a, b in zip(base, point, strict=True)]
+    return None
 
 
 def _is_outermost(peak: Peak, hessian: Floats, normal: Floats) -> Any:

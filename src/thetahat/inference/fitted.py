@@ -13,6 +13,7 @@ from thetahat.errors import DataError
 from thetahat.estimate.ascend import ascend
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
+from thetahat.estimate.slices import climb_holding
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.likelihood.task import Task
@@ -145,8 +146,21 @@ class Fitted:
     @cached_property
     def _nearest(self) -> Point:
         """A point far along the way to a limit that the surface does not reach."""
-        point: Point = search(self._surface)[0].ascent.point
-        return point
+        surface, result = self._surface, self.result
+        found: Point = search(surface)[0].ascent.point
+        # The search may have ended on a lesser peak. The limit lies at the end of some coordinate's range.
+        running = {name: result.params[name] for name, reason in result.edges.items() if reason == "domain"}
+        large = {name: np.sign(value) * 1e4 if np.isinf(value) else value or 1e-4 for name, value in running.items()}
+        starts = [found, surface.point(result.params | large)]
+        best = max(starts, key=lambda point: np.nan_to_num(surface.objective(list(map(float, point)))[0], nan=-np.inf))
+        height = surface.objective(best := list(map(float, best)))[0]
+        for index, ends in enumerate(zip(surface.low, surface.high, strict=True)):
+            for end in ends:
+                if np.isfinite(end) and not height > result.loglik - 1e-3:
+                    ascent = climb_holding(surface, best, {index: end})
+                    if height < ascent.value < result.loglik + 1e-5:
+                        best, height = ascent.point, ascent.value
+        return best
 
     def model(self, purpose: str) -> tuple[Model, Peak]:
         """The peak of a plain likelihood of a family, at which normal theory holds."""
@@ -160,6 +174,18 @@ class Fitted:
 def support_edges(result: Result) -> list[str]:
     """The parameters that are estimated by an extreme observation, as an end of the support."""
     return [name for name, reason in result.edges.items() if reason == "support"]
+
+
+def collinear(result: Result) -> list[str]:
+    """The coefficients that can trade off against each other without limit."""
+    return [name for dependence in result.details.get("dependences", ()) for name in dependence]
+
+
+def refuse_collinear(result: Result, name: str) -> None:
+    if name in collinear(result):
+        raise DataError(
+            f"{name} is collinear with other terms, so the data say nothing of it alone. Drop the redundant term."
+        )
 
 
 def refuse_at_support_edge(result: Result, what: str) -> None:

@@ -18,7 +18,7 @@ from thetahat.estimate.groups import Batch
 from thetahat.estimate.result import Status
 from thetahat.families.domains import Interval
 from thetahat.inference.entries import entry
-from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge, support_edges
+from thetahat.inference.fitted import Fitted, Peak, collinear, refuse_at_support_edge, support_edges
 from thetahat.inference.links import checked_level, wald_limits
 from thetahat.inference.quantities import Quantity
 from thetahat.likelihood.task import Task
@@ -78,7 +78,8 @@ def of_parameters(fitted: Fitted, request: Request) -> Intervals:
         quantity = Quantity("", lambda params: [entry(params, name) for name in result.free])
         refuse_at_support_edge(result, "A bootstrap interval")
         limits = inference.bootstrap.limits(fitted, quantity, np.array(quantity.of_params(result.params)), request)
-    return dict(zip(result.free, zip(*limits.tolist(), strict=True), strict=True))
+    found = dict(zip(result.free, zip(*limits.tolist(), strict=True), strict=True))
+    return found | dict.fromkeys(collinear(result), (-math.inf, math.inf))
 
 
 def of_quantity(

@@ -15,7 +15,7 @@ from thetahat.inference.slicing import Slice, Slicer
 _MOST_STEPS = 80
 # A profile that is still level after a coordinate has moved this far, as a logarithm, never drops.
 _FAR = 18.0
-_CLOSE = 1e-7
+_CLOSE, _LOST = 1e-7, 1e7
 
 
 class Limit(NamedTuple):
@@ -27,7 +27,8 @@ class Limit(NamedTuple):
 def check_height(peak: Peak, found: Slice) -> None:
     """Refuse to go on if a profile has found a better estimate than the fit's."""
     surface = peak.surface
-    if found.value > peak.top + 1e-5 + 1e-9 * abs(peak.top):
+    # Far enough along a level ridge, a gain is only rounding error.
+    if found.value > peak.top + 1e-5 + 1e-9 * abs(peak.top) and abs(found.point - peak.point).max() < _LOST:
         higher = ascend(surface, found.point.tolist())
         # A likelihood with spikes is known to be higher along them; they are not estimates.
         if higher.is_attained or not surface.spikes:
@@ -42,6 +43,10 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
     """The limit on one side (-1 or 1) of a point that lies within the contour."""
     cutoff, end = peak.top - drop, slicer.ends[side > 0]
     inner = Slice(start, slicer.place_of(start), float(peak.surface.objective(start.tolist())[0]), 0.0, True)
+    if inner.value < cutoff - 1e-3:
+        raise ConvergenceError(
+            "The profile has no start near the estimate, which is a limit. Fit the limit law itself."
+        )
     origin, level = inner, 0
     reach = first = peak.reach_of(slicer.gradient(start)) * math.sqrt(drop)
     if not reach > 0:

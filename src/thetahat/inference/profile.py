@@ -13,9 +13,9 @@ from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError, unknown_name
 from thetahat.inference import branches, contour, targets
 from thetahat.inference.entries import entry, with_entries
-from thetahat.inference.fitted import Fitted, Peak, support_edges
+from thetahat.inference.fitted import Fitted, Peak, refuse_collinear, support_edges
 from thetahat.inference.links import normal_quantile
-from thetahat.inference.march import check_height, march
+from thetahat.inference.march import Limit, check_height, march
 from thetahat.inference.quantities import Feature, Quantity, feature
 from thetahat.inference.slicing import AlongCoordinate, AlongFunction, Slice, best_meeting
 from thetahat.inference.targets import Targets
@@ -76,13 +76,13 @@ def _coordinate_jets(uses: Any) -> contour.Jets:
     return jets
 
 
-def _coordinate_limits(peak: Peak, index: int, drop: float) -> list[Floats]:
+def _coordinate_limits(peak: Peak, index: int, drop: float) -> list[Limit]:
     """The points, just inside the contour, at which a coordinate is least and greatest."""
-    return [march(peak, AlongCoordinate(peak, index), peak.point, side, drop * (1 - 1e-4)).point for side in (-1, 1)]
+    return [march(peak, AlongCoordinate(peak, index), peak.point, side, drop * (1 - 1e-4)) for side in (-1, 1)]
 
 
 def _marched(
-    aims: Targets, index: int, uses: Any, level: float, monotone: bool, scout: Callable[[int, float], list[Floats]]
+    aims: Targets, index: int, uses: Any, level: float, monotone: bool, scout: Callable[[int, float], list[Limit]]
 ) -> tuple[float, float]:
     peak, surface, which = aims.peak, aims.peak.surface, np.array([index])
     edges = support_edges(peak.result)
@@ -101,15 +101,30 @@ def _marched(
     slicer = AlongFunction(aims, index)
     # The limits of the coordinates show where the function has a pole, a jump or a second slope.
     scouted = used if 0 < len(used) <= _MOST_SCOUTED else range(len(uses) * (len(used) == 0))
-    points = [*starts, *(point for i in scouted for point in scout(i, drop))]
+    points = [*starts, *(end.point for i in scouted for end in scout(i, drop))]
     places = np.array([slicer.place_of(point) for point in points])
     values += places.tolist()
+    values += [
+        _far_value(slicer, peak, i, end.point, drop) for i in scouted for end in scout(i, drop) if math.isinf(end.place)
+    ]
     for side in (-1, 1):
         finite = np.flatnonzero(np.isfinite(places))
-        if len(finite) and side * math.inf not in values:
+        if len(finite) and not {side * math.inf, aims.high if side > 0 else aims.low} & set(values):
             values.append(_function_limit(aims, index, points[finite[(side * places[finite]).argmax()]], side, drop))
     low, high = np.clip([np.fmin.reduce(values), np.fmax.reduce(values)], aims.low, aims.high)
     return low, high
+
+
+def _far_value(slicer: AlongFunction, peak: Peak, index: int, point: Floats, drop: float) -> float:
+    """What a function tends to as a coordinate without a limit runs on alone; NaN if it cannot do so alone."""
+    farther = point.copy()
+    farther[index] += 1e6 * (point[index] - peak.point[index])
+    if not peak.surface.objective(farther.tolist())[0] >= peak.top - drop:
+        return math.nan
+    origin, near, far = map(slicer.place_of, (peak.point, point, farther))
+    if abs(far - origin) > 1e3 * abs(near - origin):
+        return math.copysign(math.inf, far - origin)
+    return 0.0 if abs(far) < 1e-9 * abs(origin) else far
 
 
 def _function_limit(aims: Targets, index: int, start: Floats, side: int, drop: float) -> float:
@@ -151,8 +166,11 @@ def _own_coordinates(peak: Peak) -> Peak | None:
 def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
     if not names:
         return np.zeros((2, 0))
+    plain = _own_coordinates(peak)
+    if (quick := contour.coordinate_limits(plain or peak, names, drop_for(level))) is not None:
+        return branches.widened(peak, names, quick, drop_for(level))
     aims = targets.of_parameters(peak, names)
-    if (plain := _own_coordinates(peak)) and (shared := aims.dependence().sum(1) > 1).any():
+    if plain and (shared := aims.dependence().sum(1) > 1).any():
         found = np.empty((2, len(names)))
         for chosen, place in ((shared, plain), (~shared, peak)):
             if chosen.any():
@@ -223,6 +241,7 @@ def curve(fitted: Fitted, name: str, values: Any) -> Profile:
     result = fitted.result
     if name not in result.free:
         raise unknown_name("estimated parameter", name, result.free)
+    refuse_collinear(result, name)
     peak, centre = fitted.peak(_PURPOSE), float(entry(result.params, name))
     if targets.of_parameters(peak, [name]).dependence().sum() > 1:
         peak = _own_coordinates(peak) or peak

@@ -16,7 +16,7 @@ from thetahat.inference import nesting, profile, targets
 from thetahat.inference.branches import holding
 from thetahat.inference.covariance import expected_information, loose_inverse
 from thetahat.inference.entries import entry, with_entries
-from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge, support_edges
+from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge, refuse_collinear, support_edges
 from thetahat.inference.march import check_height
 from thetahat.inference.record import Test
 from thetahat.inference.reference import by_chi_square
@@ -38,6 +38,7 @@ def _checked_null(fitted: Fitted, null: Any) -> dict[str, float]:
     for name, value in values.items():
         if name not in result.free:
             raise unknown_name("estimated parameter", name, result.free)
+        refuse_collinear(result, name)
         if math.isnan(value):
             raise DataError(f"The value of {name} to test is NaN.")
     family = result.family

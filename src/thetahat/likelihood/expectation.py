@@ -250,7 +250,9 @@ def moments(
                 found += [h @ weighted.T, (s[:, None] * s) @ weighted.T]
             return np.concatenate([part.ravel() for part in found])
 
-        return sums(scores, hessians), sums(abs(scores), abs(hessians))
+        # A sum that is only rounding error, or all but 0, never settles relative to its own size.
+        sizes = sums(abs(scores), abs(hessians))
+        return sums(scores, hessians), sizes + 1e-6 * sizes[size : size + size * size].max(initial=0.0)
 
     flat = expected(total, law, params, scheme or Scheme.of(family, model.sample))
     score, information, rest = np.split(flat, [size, size + size * size])
