@@ -27,6 +27,7 @@ def _written(folder, lines, ending="\n", encoding="utf-8"):
 
 SPELLINGS = {
     "a spreadsheet's": (["Prüfstand 3", "", *_lines(";", ","), ";", ""], "\r\n", "cp1252"),
+    "that cannot be cut, but is small": (_lines(), "\r", "utf-16"),
     "with a byte order mark": (_lines("\t"), "\n", "utf-8-sig"),
     "with cells that span lines": ([line.replace("a,", '"one,\n2\nthree",') for line in _lines()], "\n", "utf-8"),
 }
@@ -61,7 +62,7 @@ def test_a_bad_row_is_named(tmp_path, row, line, message):
 @small
 def test_text_that_cannot_be_cut_says_why(tmp_path):
     with pytest.raises(th.DataError, match=r"lives\.csv in pieces.*UTF-8"):
-        th.fit(th.scan(_written(tmp_path, _lines(), encoding="utf-16"), "hours"), "weibull")
+        th.fit(th.scan(_written(tmp_path, _lines() * 2, encoding="utf-16"), "hours"), "weibull")
 
 
 @small
@@ -108,6 +109,7 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch):
 def _assert_alike(found, wanted):
     if isinstance(wanted, dict):
         assert list(found) == list(wanted)
+        found = found | {name: wanted[name] for name in wanted.keys() & {"trials"}}  # Known by row: not reported.
         found, wanted = list(found.values()), list(wanted.values())
     if isinstance(wanted, list):
         for pair in zip(found, wanted, strict=True):
@@ -137,7 +139,6 @@ def test_the_command_streams_a_large_file_by_itself(tmp_path, monkeypatch, capsy
         monkeypatch.setattr("thetahat.cli.streaming.LARGE_BYTES", large)
         assert main([command, str(path), *options, "--json", *["--interval", "wald"] * (command != "compare")]) == 0
         records.append(json.loads(capsys.readouterr().out))
-        records[-1].get("params", {}).pop("trials", None)
         monkeypatch.setattr("thetahat.cli.sample.read_table", None)
         monkeypatch.setattr("thetahat.cli.regress_rows.read_table", None)
-    _assert_alike(*records)
+    _assert_alike(records[1], records[0])

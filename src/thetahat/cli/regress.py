@@ -8,6 +8,7 @@ from cyclopts import Parameter
 import thetahat as th
 from thetahat.cli import options as opt
 from thetahat.cli.output import check_destinations, deliver, note
+from thetahat.cli.streaming import Scheduler, connected, is_streamed
 
 
 def _repeatable(text: str) -> Parameter:
@@ -75,6 +76,7 @@ def regress(
     report: opt.Report = None,
     save: opt.Save = None,
     reading: opt.FileOptions | None = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit a distribution whose parameters depend on other columns of a table.
 
@@ -88,6 +90,7 @@ def regress(
     ```
     """
     from thetahat.cli.regress_rows import read_rows  # Help and completion need no table reader.
+    from thetahat.cli.streamed_rows import stream_rows
     from thetahat.fitting.summary import quantile_lines
 
     check_destinations(file, output, report, save)
@@ -98,8 +101,9 @@ def regress(
     on, penalty = model.formulas(), model.penalty()
     named = {f"fix {name}": column for name, column in known.items()}
     named |= {} if model.offset is None else {"offset": model.offset}
-    rows = read_rows(file, [formula, *on.values()], columns or RowOptions(), named, reading or opt.FileOptions())
-    with rows.source.naming_rows():
+    read = stream_rows if is_streamed(file, scheduler) else read_rows
+    rows = read(file, [formula, *on.values()], columns or RowOptions(), named, reading or opt.FileOptions())
+    with connected(scheduler), rows.source.naming_rows():
         result = th.regress(
             rows.table,
             formula,
@@ -110,16 +114,16 @@ def regress(
             fixed=fixed | {name: rows.source.columns[f"fix {name}"] for name in known},
             **rows.keywords,
         )
-    summary = result.summary(level, interval, seed=seed)
-    if at:
-        law: Any = result.at(rows.covariates(at))
-        summary = replace(summary, quantiles=quantile_lines(law, quantile, level, summary.method, seed))
-    if save is not None:
-        result.save(save)
-        note(f"Wrote {save}.")
-    text, record = f"{summary}\n\n{rows.source.describe()}", summary.to_dict() | {"input": rows.source.to_dict()}
-    deliver(text, record, summary.columns(), as_json=as_json, output=output)
-    if report is not None:
-        from thetahat.cli.report import write_report
+        summary = result.summary(level, interval, seed=seed)
+        if at:
+            law: Any = result.at(rows.covariates(at))
+            summary = replace(summary, quantiles=quantile_lines(law, quantile, level, summary.method, seed))
+        if save is not None:
+            result.save(save)
+            note(f"Wrote {save}.")
+        text, record = f"{summary}\n\n{rows.source.describe()}", summary.to_dict() | {"input": rows.source.to_dict()}
+        deliver(text, record, summary.columns(), as_json=as_json, output=output)
+        if report is not None:
+            from thetahat.cli.report import write_report
 
-        write_report(result, report, source=rows.source.describe(), label=formula.partition("~")[0].strip())
+            write_report(result, report, source=rows.source.describe(), label=formula.partition("~")[0].strip())

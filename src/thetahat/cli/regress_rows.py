@@ -12,7 +12,7 @@ from thetahat.cli.options import ColumnOptions, FileOptions, is_number
 from thetahat.cli.sample import OPEN_ENDS, Source, complete_rows, roles_of
 from thetahat.data.design_formula import parse
 from thetahat.data.tables.formats import read_table
-from thetahat.data.tables.table import Column
+from thetahat.data.tables.table import Column, Table
 from thetahat.errors import unknown_name
 
 
@@ -23,6 +23,8 @@ class Rows:
     table: dict[str, Any]
     keywords: dict[str, Any]
     source: Source
+    labels: frozenset[str]
+    """The columns that hold text."""
 
     def covariates(self, assignments: Sequence[str]) -> dict[str, Any]:
         """The values given with `--at`, each read as its column was."""
@@ -30,7 +32,7 @@ class Rows:
         for name, _, text in (map(str.strip, assignment.partition("=")) for assignment in assignments):
             if name not in self.table:
                 raise unknown_name("column in --at:", name, self.table)
-            is_label = self.table[name].dtype == object
+            is_label = name in self.labels
             if not (is_label or is_number(text)):
                 raise th.DataError(f"--at takes a number for {name}, not {text!r}.")
             values[name] = text if is_label else float(text)
@@ -41,10 +43,19 @@ def read_rows(
     file: str, formulas: Sequence[str], options: ColumnOptions, named: Mapping[str, str], reading: FileOptions
 ) -> Rows:
     """`named` gives further columns of numbers, by role. A row that lacks a needed cell is left out."""
+    table = read_table(file, reading, wanted_in(formulas, options, named))
+    table.refuse_summary_row()
+    return rows_of(table, formulas, options, named)
+
+
+def wanted_in(formulas: Sequence[str], options: ColumnOptions, named: Mapping[str, str]) -> tuple[str, ...]:
+    """Words that point to the file's header."""
+    return (*roles_of(options)[0].values(), *named.values(), *re.findall(r"[^\W\d]\w*", formulas[0]))
+
+
+def rows_of(table: Table, formulas: Sequence[str], options: ColumnOptions, named: Mapping[str, str]) -> Rows:
     names, limits = roles_of(options)
     names |= named
-    table = read_table(file, reading, wanted=[*names.values(), *re.findall(r"[^\W\d]\w*", formulas[0])])
-    table.refuse_summary_row()
     columns = {role: table.column(name) for role, name in names.items()}
     cells = {role: column.flags() if role == "event" else column.numbers() for role, column in columns.items()}
     used = {role: column.name for role, column in columns.items()}
@@ -75,7 +86,8 @@ def read_rows(
     if "lower" in used:
         keywords["censored"] = used["lower"], used["upper"]
     used = {f"formula {name}": name for name in terms if name not in used.values()} | used
-    return Rows(data, keywords, Source(table.name, used, table.first_row, kept))
+    labels = frozenset(name for name, values in data.items() if values.dtype == object)
+    return Rows(data, keywords, Source(table.name, used, table.first_row, kept), labels)
 
 
 def _response(column: Column) -> Any:

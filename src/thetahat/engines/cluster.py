@@ -3,15 +3,17 @@
 import pickle
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 from thetahat.engines import threads
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+_TASKS_A_THREAD = 8
 
 
 class Shipped(Generic[Item]):
@@ -72,13 +74,16 @@ def spread(function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterat
             client.cancel(list(futures))
 
 
-def spread_widely(function: Callable[[Item], Outcome], items: Iterable[Item], here: bool = False) -> Iterator[Outcome]:
+def spread_widely(function: Callable[[Item], Outcome], items: Sequence[Item], here: bool = False) -> Iterator[Outcome]:
     """The same, but on this machine's cores if there is no cluster or it must run `here`.
 
     That suits work that frees the GIL. Only a few outcomes are made ahead, so that they cannot pile up.
     """
-    if not here and active_client() is not None:
-        yield from spread(function, items)
+    if not here and (client := active_client()) is not None:
+        # A task costs the scheduler milliseconds, so each takes several items.
+        size = len(items) // (_TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)) + 1
+        bundles = [items[first : first + size] for first in range(0, len(items), size)]
+        yield from chain.from_iterable(spread(partial(_on_each, function), bundles))
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -92,3 +97,7 @@ def spread_widely(function: Callable[[Item], Outcome], items: Iterable[Item], he
             futures.extend(islice(submitted, 1))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _on_each(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    return list(map(function, items))

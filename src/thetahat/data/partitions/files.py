@@ -22,7 +22,7 @@ from thetahat.data.tables.spelling import is_number
 from thetahat.data.tables.table import Table, position
 from thetahat.errors import DataError
 
-BATCH_ROWS = 1 << 19
+BATCH_ROWS, _TOP_ROWS = 1 << 19, 1 << 14
 PIECE_BYTES = 1 << 23
 _OPENING, _LONGEST_ROW = 1 << 16, 1 << 20
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -77,7 +77,7 @@ class Piece(ABC):
 
     @abstractmethod
     def top(self) -> Table:
-        """The first rows of the file, with every column."""
+        """The first rows, with every column."""
 
     def first_row(self) -> int:
         """The file's own number for the piece's first row, which may be slow to find."""
@@ -114,7 +114,7 @@ class RowGroups(Piece):
             yield read(table), rows / len(self.rows)
 
     def top(self) -> Table:
-        return next(self._tables(None, HEAD_ROWS))[0]
+        return next(self._tables(None, _TOP_ROWS))[0]
 
     def first_row(self) -> int:
         return self.rows.start
@@ -158,7 +158,7 @@ class Lines(Piece):
         return formats.table_of(data, self.file.name, self.reading, self.wanted)
 
     def top(self) -> Table:
-        return self._table(self._bytes(range(self.head)))
+        return self._table(self._bytes(range(self.head)) + self._bytes(self.span))
 
     def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
         head, is_last = self._bytes(range(self.head)), self.span.stop == self.file.size
@@ -187,7 +187,7 @@ class Lines(Piece):
         return sum(self._bytes(range(cut, min(cut + PIECE_BYTES, self.span.start))).count(b"\n") for cut in cuts)
 
     def first_row(self) -> int:
-        top = self.top()
+        top = self._table(self._bytes(range(self.head)))
         return top.first_row + (_length(top) + self._lines_skipped() if self.span.start > self.head else 0)
 
     def _reworded(self, message: str, below_head: int) -> str:
@@ -217,13 +217,13 @@ def pieces_of(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterator
             yield WholeFile(file, reading, wanted, file.size)
         elif opening.startswith(_PARQUET):
             yield from _row_groups(file, reading, wanted)
-        elif file.size > PIECE_BYTES:
-            if not _is_lines(opening):
-                raise DataError(
-                    f"Cannot read {file.name} in pieces: it must be Parquet, or uncompressed text in UTF-8 or "
-                    f"Windows-1252 whose lines end in a line feed. {_TO_PARQUET}"
-                )
+        elif file.size > PIECE_BYTES and _is_lines(opening):
             yield from _lines(file, reading, wanted, opened)
+        elif file.size > 8 * PIECE_BYTES:
+            raise DataError(
+                f"Cannot read {file.name} in pieces: it must be Parquet, or uncompressed text in UTF-8 or "
+                f"Windows-1252 whose lines end in a line feed. {_TO_PARQUET}"
+            )
         elif not _is_bare_header(opening, wanted):
             yield WholeFile(file, reading, wanted, file.size)
 
@@ -245,7 +245,7 @@ def _is_bare_header(text: bytes, wanted: tuple[str, ...]) -> bool:
         return False
     cells = re.split(r"[,;|\t]", lines[0].decode(errors="replace").replace('"', ""))
     named = [folded(name) for name in wanted if not name.isdecimal()]
-    return not any(map(is_number, cells)) and all(name in folded(" ".join(cells)) for name in named)
+    return not any(map(is_number, cells)) and (not named or any(folded(cell) in named for cell in cells))
 
 
 def _row_groups(file: File, reading: Reading, wanted: tuple[str, ...]) -> Iterator[Piece]:
