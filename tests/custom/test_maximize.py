@@ -351,3 +351,29 @@ def test_inference_on_a_function(maximize):
 def test_a_fit_can_be_pickled():
     fit = pickle.loads(pickle.dumps(th.maximize(normal, START, bounds=POSITIVE)))
     assert fit.confint()["mu"] == approx(NORMAL.confint()["mu"])
+
+
+@pytest.mark.parametrize("limits", [{"mu": (100, 160), "sigma": (0.3, 10)}, POSITIVE], ids=["bounded", "open"])
+@pytest.mark.parametrize("start", [105.0, 140.0, 150.0])
+def test_a_peak_on_a_background_is_found_from_afar(start, limits):
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.normal(125, 1, 100), rng.uniform(100, 160, 1000)])
+
+    def loglik(share, mu, sigma):
+        return np.log(share * np.exp(normal(mu, sigma, x)) + (1 - share) / 60)
+
+    fit = th.maximize(loglik, {"share": 0.05, "mu": start, "sigma": 1}, bounds={"share": th.unit, **limits})
+    assert (fit.status, fit.params["mu"]) == ("maximum", approx(125, abs=0.5))
+
+
+def test_one_entry_of_a_vector_can_be_bounded():
+    fit = th.maximize(lambda b: -((b - np.array([3, 5])) ** 2), {"b": [0, 0]}, bounds={"b[1]": (-1, 2)})
+    assert fit.params["b"] == approx([3, 2])
+    with pytest.raises(th.DataError, match=r"as 'b\[0\]'"):
+        th.maximize(lambda b: -(b**2), {"b": [0, 0]}, bounds={"b": ([0, 0], [2, 2])})
+
+
+def test_a_function_that_draws_new_random_numbers_is_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(th.DataError, match="for the same parameters"):
+        th.maximize(lambda mu: normal(mu, 1.0).sum() + rng.normal(), {"mu": 0.0})

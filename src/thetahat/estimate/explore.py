@@ -14,6 +14,7 @@ from thetahat.estimate.slices import moved, tolerance
 from thetahat.likelihood.function.call import roaming
 from thetahat.likelihood.function.objective import values_of
 from thetahat.likelihood.surface import Point, Surface
+from thetahat.solve.newton import Ascent, Stop
 
 _LOOKOUTS = 8
 _CLIMBS_A_LOOKOUT = 4
@@ -100,6 +101,19 @@ class _Expedition:
         self._looks += len(line.heights)
         return rises
 
+    def climb_rises_around(self, place: Finding) -> None:
+        rises = [rise for index in range(len(self.origin)) for rise in self._seen_from(place, index)]
+        for _, start in sorted(rises, reverse=True)[:_CLIMBS_A_LOOKOUT]:
+            self.climb_from(start)
+
+    def look_from_origin(self) -> None:
+        """Once a climb has switched a component off, its other parameters show nothing. At the start they do."""
+        jet = self.surface.objective(self.origin)
+        if np.isfinite(jet).all():
+            self.climb_rises_around(
+                Finding(Kind.UNRESOLVED, Ascent(self.origin, jet[0], jet, Stop.STALLED, 0.0, False))
+            )
+
     def look_out(self) -> bool:
         """Climb the rises to be seen from each of the highest peaks. True if other peaks turned up."""
         visited: list[Finding] = []
@@ -110,9 +124,7 @@ class _Expedition:
             if not fresh or (visited and fresh[0].kind is not Kind.PEAK and fresh[0].value < visited[-1].value + 1e-6):
                 break
             visited.append(fresh[0])
-            rises = [rise for index in range(len(self.origin)) for rise in self._seen_from(fresh[0], index)]
-            for _, start in sorted(rises, reverse=True)[:_CLIMBS_A_LOOKOUT]:
-                self.climb_from(start)
+            self.climb_rises_around(fresh[0])
         return len(distinct(self.peaks)) > 1
 
 
@@ -126,6 +138,8 @@ def explore(surface: Surface, first: Finding, origin: Point, starts: int | None,
         if not first.is_attained:
             for start in blind_starts(surface, origin):
                 expedition.climb_from(start)
+        if first.kind is Kind.RIDGE or not first.is_attained:
+            expedition.look_from_origin()
         if expedition.look_out() or starts or not first.is_attained:
             for start in scattered(surface, origin, starts - 1 if starts else _SCATTERED, rng):
                 expedition.climb_from(start)

@@ -169,6 +169,8 @@ def estimate_function(task: FunctionTask) -> Result:
         if not _is_borne_out(bare, findings[0]):
             bare.untrace(DISAGREED)
             surface, findings = _search(task, bare)
+        if findings[0].kind is not Kind.PEAK or findings[0].pinned:
+            bare.require_repeatable()
         result = conclude(surface, findings[0])
         if findings[-1].value > findings[0].value + 1e-3:
             result.message += " A search from another start found higher values but no maximum, and was set aside."

@@ -6,11 +6,12 @@ from thetahat.engines.table import Floats
 from thetahat.estimate.finding import Finding
 from thetahat.estimate.rough import margin
 from thetahat.estimate.slices import moved, tolerance
-from thetahat.likelihood.function.objective import value_of, values_of
+from thetahat.likelihood.function.objective import FunctionObjective, value_of, values_of
 from thetahat.likelihood.surface import Point, Surface
 
 # Up to this many rows a look costs little, and chance makes rival peaks likely.
-FEW_ROWS = 200
+_FEW_ROWS = 200
+_MANY_ROWS = 20_000
 _FINEST = 16_384
 _MOST_ROW_VISITS = 4e7
 _SHIFTS = np.array([-7.0, -2.0, -1.1, -0.45, 0.4, 1.6, 6.0])
@@ -18,7 +19,7 @@ _SHIFTS = np.array([-7.0, -2.0, -1.1, -0.45, 0.4, 1.6, 6.0])
 _SHARES = np.array([0.01, 0.09, 0.21, 0.3, 0.43, 0.52, 0.66, 0.77, 0.86, 0.99])
 
 
-def apparent_rows(surface: Surface, peak: Finding) -> float:
+def _apparent_rows(surface: Surface, peak: Finding) -> float:
     """The number of rows. A function that returns a total shows it only by the size of that total."""
     return float(surface.rows if surface.rows > 1 else max(abs(peak.value) / 3, 1.0))
 
@@ -29,7 +30,7 @@ class Line:
     def __init__(self, surface: Surface, peak: Finding, index: int) -> None:
         self._surface, self._peak, self._index = surface, peak, index
         self._coordinate, self._low, self._high = surface.coordinates[index], surface.low[index], surface.high[index]
-        self._x, self._rows = peak.ascent.point[index], apparent_rows(surface, peak)
+        self._x, self._rows = peak.ascent.point[index], _apparent_rows(surface, peak)
         self._margin = 1e3 * tolerance(surface, peak.value) + margin(surface, peak.value)
         self.heights = {self._x: peak.value}
 
@@ -68,7 +69,7 @@ class Line:
         curvature = abs(self._peak.ascent.jet[1 + size + self._index * (size + 1)])
         # The spread of an estimate from a single row.
         spread = (self._rows / curvature) ** 0.5 if 0 < curvature < np.inf else max(abs(self._x), 1.0)
-        step, growth = (spread, 1.4) if self._rows <= FEW_ROWS else (3 * spread, 2.5)
+        step, growth = (spread, 1.4) if self._rows <= _FEW_ROWS else (3 * spread, 2.5)
         step, last = min(step, 2.5) if is_log else step, 0.0
         humps, is_rising = 0, False
         while step < (8 if is_log else 1e4 * spread):
@@ -76,7 +77,7 @@ class Line:
             drop = self._peak.value - self._height(round(position) if self._coordinate.domain.whole else position)
             was_rising, is_rising = is_rising, drop < last - self._margin
             humps += is_rising and not was_rising
-            if drop > (6 if self._rows <= FEW_ROWS else 2) * self._rows + 30:
+            if drop > (6 if self._rows <= _FEW_ROWS else 2) * self._rows + 30:
                 return not humps
             if position in (self._low, self._high) and drop > max(curvature * (position - self._x) ** 2 / 4, 30):
                 return not humps
@@ -96,6 +97,12 @@ class Line:
             positions = low + (high - low) * _SHARES
         else:
             positions = np.clip(x + _SHIFTS * (0.7 if coordinate.logarithmic else max(abs(x), 1.0)), low, high)
+            # A location inside the data may have rivals anywhere among them.
+            objective = self._surface.objective
+            for least, greatest in objective.extents()[:3] if isinstance(objective, FunctionObjective) else ():
+                if least < coordinate.value(x) < greatest:
+                    among = coordinate.position(least + (greatest - least) * _SHARES)
+                    positions = np.concatenate([positions, among[(low < among) & (among < high)]])
         return np.asarray(positions.round() if coordinate.domain.whole else positions)
 
     def _tops(self, positions: list[float]) -> list[float]:
@@ -108,6 +115,12 @@ class Line:
             if height >= max(before, after) and height > min(before, after) + self._margin and position != self._x
         ]
 
+    def _stands_out(self, top: float) -> bool:
+        """Whether a rise is more than a ripple on a plain far below. Over many rows, ripples are dear to climb."""
+        low, high = sorted((top, self._x))
+        valley = min(height for position, height in self.heights.items() if low <= position <= high)
+        return self._peak.value - self.heights[top] < 30 + 5 * (self.heights[top] - valley)
+
     def _has_twin(self) -> bool:
         """Whether the other sign is as good, as it is for a parameter that enters only by its square."""
         may_flip = not self._coordinate.logarithmic and self._low <= -self._x <= self._high and self._x != 0
@@ -117,14 +130,15 @@ class Line:
         """The tops of other rises, within one `turn` of an angle. Ripples are refined until each shows."""
         if turn:
             self._look_at(self._x + turn * np.array([k / 11 for k in range(-5, 6) if k]))
-        elif not all([self._falls_away(-1), self._falls_away(1)]) or self._rows <= FEW_ROWS:
+        elif not all([self._falls_away(-1), self._falls_away(1)]) or self._rows <= _FEW_ROWS:
             self._look_at(self._spread())
         elif self._has_twin():
             return [(self.heights[-self._x], self._point(-self._x))]
         finest = 0 if self._coordinate.domain.whole else min(_FINEST, _MOST_ROW_VISITS / self._rows, most_looks)
         while True:
-            tops = self._tops(positions := sorted(self.heights))
-            is_rippled = 16 * len(tops) >= len(positions) and (len(tops) > 2 or self._rows <= FEW_ROWS)
+            positions = sorted(self.heights)
+            tops = [top for top in self._tops(positions) if self._rows < _MANY_ROWS or self._stands_out(top)]
+            is_rippled = 16 * len(tops) >= len(positions) and (len(tops) > 2 or self._rows <= _FEW_ROWS)
             if not is_rippled or 2 * len(positions) > finest:
                 return [(self.heights[top], self._point(top)) for top in tops]
             gaps = np.diff(positions)

@@ -187,13 +187,13 @@ class Grid:
 
     def run(self, surface: Surface) -> Result:
         params = surface.params(surface.start())
+        if any(name not in params for name in surface.free):
+            raise DataError("A Grid needs parameters that are single numbers.")
         for name in self.values:
             if name not in surface.free:
                 raise unknown_name("free parameter in the Grid:", name, surface.free)
         if missing := [name for name in surface.free if name not in self.values]:
             raise DataError(f"The Grid has no values for {wording.listed(missing)}. Give some, or use fixed=.")
-        if any(name not in params for name in surface.free):
-            raise DataError("A Grid needs parameters that are single numbers.")
         heights = np.full(tuple(map(len, self.values.values())), -np.inf)
 
         def at(flat: Any) -> Params:
@@ -211,9 +211,8 @@ class Grid:
         chosen = at(best)
         rim = [name for name, v in self.values.items() if len(v) > 2 and chosen[name] in (v.min(), v.max())]
         message = f"The best of {heights.size:,} grid points."
-        message += f" It is at an end of the values for {wording.listed(rim)}, so a wider grid may do better." * bool(
-            rim
-        )
+        if rim:
+            message += f" It is at an end of the values for {wording.listed(rim)}, so a wider grid may do better."
         result = _approximate(surface, list(map(float, surface.point(chosen))), chosen, message)
         result.details["grid"] = heights
         return result

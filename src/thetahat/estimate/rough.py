@@ -236,6 +236,8 @@ def without_slopes(surface: Surface, start: Point, origin: Point) -> Finding:
     blank = _without_derivatives(point := rounded(point), value)
     if collapse := _collapse(surface, origin, point):
         return collapse
+    if value == np.inf and point == list(origin):
+        origin = np.clip(point, np.add(surface.low, 1e-3), np.subtract(surface.high, 1e-3)).tolist()
     if value == np.inf or (not is_settled and has_run_far(surface, origin, point)):
         return Finding(Kind.RUNAWAY, blank, points=[origin, point])
     if not _is_creased(surface, point):

@@ -15,6 +15,7 @@ from thetahat.estimate.methods import checked_method
 from thetahat.families.domains import Interval, real
 from thetahat.families.family import Params
 from thetahat.fitting.result import Fit
+from thetahat.likelihood.function.layout import entry_names
 from thetahat.likelihood.function.surface import Function
 from thetahat.likelihood.penalties import checked_penalty, checked_prior, within_prior
 from thetahat.likelihood.task import as_interval
@@ -46,7 +47,8 @@ def maximize(
         loglik: Takes the parameters by name, and returns a total or one value for each row. It is
             the log-likelihood itself, not its negative.
         start: A number or an array for each parameter, with at most 1,000 free numbers in all.
-        bounds: A pair `(low, high)` or an `Interval`, such as `positive` or `integer`, for any parameter.
+        bounds: A pair `(low, high)` or an `Interval`, such as `positive` or `integer`, for any parameter
+            or for one entry of it, named as `beta[0]`.
         fixed: Parameters to hold at these values.
         penalty: `Ridge(strength)`, `Firth()`, or a function of the parameters, which is subtracted.
         prior: A `scipy.stats` distribution for any parameter, to get the MAP estimate.
@@ -119,9 +121,14 @@ def _ranges(bounds: Any, start: Params, fixed: Params, priors: Mapping[str, Any]
     if not isinstance(bounds, Mapping):
         raise DataError("bounds= takes a dict by parameter name, such as {'sigma': th.positive}.")
     values, ranges = {**start, **fixed}, {}
+    for name, value in start.items():
+        if np.ndim(value):
+            values.update(zip(entry_names(name, value.shape), value.flat, strict=True))
     for name, bound in bounds.items():
         if name not in values:
             raise unknown_name("parameter in bounds=:", name, values)
+        if isinstance(bound, tuple | list) and any(map(np.ndim, bound)):
+            raise DataError(f"The bounds of {name} must be two numbers. To bound one entry, name it, as '{name}[0]'.")
         ranges[name] = allowed = as_interval(name, bound)
         if not np.all(allowed.holds(values[name])) or (allowed.whole and np.any(values[name] % 1)):
             raise DataError(

@@ -34,7 +34,7 @@ class Layout:
         self.fixed, self._order = fixed, list({**start, **fixed})
         self.shapes = {name: np.shape(value) for name, value in start.items() if name not in fixed}
         self.unscaled = [
-            coordinate_for(entry, bounds.get(name, real))
+            coordinate_for(entry, bounds.get(entry) or bounds.get(name, real))
             for name, shape in self.shapes.items()
             for entry in entry_names(name, shape)
         ]

@@ -21,6 +21,10 @@ class FunctionObjective(ABC):
         """An objective with its own `max_steps` that leads to the peak more cheaply but decides nothing, or None."""
         return None
 
+    def extents(self) -> list[tuple[float, float]]:
+        """The least and greatest value of each array of data that the function is known to use."""
+        return []
+
     @abstractmethod
     def __call__(self, point: Point) -> Any:
         """The value, the gradient, and the Hessian row by row."""

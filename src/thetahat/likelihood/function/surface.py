@@ -199,6 +199,14 @@ class FunctionSurface(Surface):
             is_finite = np.isfinite(self.objective(point)).all() and np.isfinite(self.direct(point))
             return not is_finite or self._is_sound_at(point)
 
+    def require_repeatable(self) -> None:
+        again = self._call(self.layout.arguments(self.start()))
+        if np.isfinite(self.start_value) and not values_agree(again, self.start_value):
+            raise DataError(
+                f"{self.name} gave {self.start_value:.10g} and then {again:.10g} for the same parameters. If it "
+                "simulates, draw the random numbers once, outside it. It must not change its data either."
+            )
+
     def _rescale(self) -> None:
         """Take a scale from the function wherever the start gives none, or one far too small."""
         if not np.isfinite(self.start_value):

@@ -110,6 +110,9 @@ class Traced(FunctionObjective):
         guide.grain, guide.max_steps = 1e-3, 2000
         return guide
 
+    def extents(self) -> list[tuple[float, float]]:
+        return [(float(c.min()), float(c.max())) for table in self._tables for c in table.columns.values()]
+
     def value(self, point: Point) -> float:
         return float(self._value(point)[0])
 
