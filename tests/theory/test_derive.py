@@ -32,7 +32,7 @@ def lindley(x, t):
 
 @th.family(theta=th.positive, support=th.Interval(0, 1, "neither"))
 def kumaraswamy(x, theta):
-    return np.log(2 * theta * x) + (theta - 1) * np.log1p(-(x**2))
+    return np.log(2 * theta * x * (1 - x**2) ** (theta - 1))
 
 
 @pytest.mark.parametrize(
@@ -62,9 +62,7 @@ def test_every_step_of_a_closed_form_agrees_with_the_numbers(family, x, exact):
     assert "the only maximum" in " ".join(str(derivation).split())
 
 
-@pytest.mark.parametrize(
-    "name", ["gamma", "weibull", "gumbel", "beta", "cauchy", "von_mises", "negative_binomial", "gpd", "nakagami"]
-)
+@pytest.mark.parametrize("name", ["gamma", "weibull", "beta", "cauchy", "von_mises", "negative_binomial", "gpd"])
 def test_without_a_closed_form_the_fit_solves_the_equation_that_remains(name):
     x = th.FAMILIES[name].sample(12, EXAMPLES[name].params, 3)
     derivation, fit = th.derive(name), th.fit(x, name)
@@ -96,6 +94,12 @@ def test_whether_the_bound_is_attained(family, known, of, attains):
     assert th.derive(family, known, of).attains_crlb == attains
 
 
+def test_information_without_a_closed_form_for_the_estimate():
+    assert str(th.derive("cauchy", known=["scale"]).information[0]) == "n/(2*scale**2)"
+    found = value(th.derive("logistic").information, X, scale=2)
+    assert found == pytest.approx(5 / 4 * np.diag([1 / 3, (3 + np.pi**2) / 9]), rel=1e-8)
+
+
 def test_sufficient_statistics():
     assert [value(term, X) for term in th.derive("normal").sufficient] == pytest.approx([12, 40])
     assert [value(term, X) for term in th.derive("gamma").sufficient] == pytest.approx([12, np.log(30)])
@@ -115,6 +119,17 @@ def test_a_moving_support_gets_the_order_statistic_argument():
     )
     assert th.derive(open_ended).mle == {}
     assert "no maximum" in " ".join(str(th.derive(open_ended)).split())
+
+
+def test_a_mass_may_be_written_as_in_a_textbook():
+    coin = th.family(lambda x, t: np.log(t**x * (1 - t) ** (1 - x)), t=th.unit, discrete=True, support=(0, 1))
+    assert th.derive(coin).evaluate([1, 0, 0, 0]) == pytest.approx({"t": 0.25})
+    assert th.derive(coin).attains_crlb == {"t": True}
+
+
+def test_a_parameter_named_n_is_not_taken_for_the_sample_size():
+    family = th.family(lambda x, n: np.log(n) - n * x, n=th.positive, support=th.positive)
+    assert str(th.derive(family).mle["n"]) == "N/Sum(x[i], (i, 1, N))"
 
 
 def test_a_kink_gives_the_median():

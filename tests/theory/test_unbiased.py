@@ -85,6 +85,16 @@ def test_other_functions_get_their_own_estimators_or_none():
     assert "rate" not in th.mvu([2.0], "exponential")
 
 
+def test_rao_blackwell_estimators_of_probabilities():
+    assert th.mvu(X, "poisson", of={"none": lambda rate: np.exp(-rate)})["none"] == pytest.approx(0.8**12)
+    found = th.mvu(X, "exponential", of={"3": lambda rate: np.exp(-3 * rate), "20": lambda rate: np.exp(-20 * rate)})
+    assert (found["3"], found["20"]) == pytest.approx((0.75**4, 0))
+    survival = {"survival": lambda shape, scale: np.exp(-((2 / scale) ** shape))}
+    assert th.mvu(X, "weibull", {"shape": 2}, of=survival)["survival"] == pytest.approx(0.9**4)
+    study = th.study("gamma", {"scale": 2}, 3, 50_000, "mvu", {"g": lambda scale: np.exp(-5 / scale)}, {"shape": 2.5})
+    assert abs(study["mvu", 3, "g"]["bias"]) < 4 * study["mvu", 3, "g"]["bias_se"]
+
+
 def test_vectors_and_labels():
     rows = np.column_stack((X, X**2))
     assert th.mvu(rows, "multivariate_normal")["cov"] == pytest.approx(np.cov(rows.T))

@@ -1,7 +1,7 @@
 """The arguments that the calls of this folder share, checked."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,6 +85,10 @@ def free_names(family: Family, known: Iterable[str]) -> tuple[str, ...]:
     if not left:
         raise DataError(f"Every parameter of {family.name} is known, so there is nothing to estimate.")
     return tuple(parameter.name for parameter in left if not parameter.known or len(left) == 1)
+
+
+def listed(names: Sequence[object]) -> str:
+    return " and ".join(filter(None, [", ".join(map(str, names[:-1])), str(names[-1])]))
 
 
 def names_in(known: Any) -> tuple[str, ...]:

@@ -130,7 +130,7 @@ class Correction:
         """Each estimate less its own bias. NaN where `Fit.bias_corrected` would refuse."""
         bias, cov = (moment / n for moment in self._moments(params))
         found = {name: params[name] - bias[:, i] for i, name in enumerate(self._free)}
-        steps = {name: 1e-3 * np.sqrt(cov[:, i, i]) for i, name in enumerate(self._free)}
+        steps = {name: 0.03 * np.sqrt(cov[:, i, i]) for i, name in enumerate(self._free)}
         for label, target in self._targets.items():
             found[label] = target.on_lanes(params).copy()
             for i, (name, step) in enumerate(steps.items()):

@@ -25,7 +25,7 @@ class Derivation:
         self._working, law = working, working.law
         self.family = law.family.name
         self.free = tuple(symbol.name for symbol in law.free)
-        self.symbols: dict[str, Term] = {"n": N, law.x.name: sp.IndexedBase(law.x.name, real=True)}
+        self.symbols: dict[str, Term] = {law.size.name: law.size, law.x.name: sp.IndexedBase(law.x.name, real=True)}
         self.symbols |= law.symbols
         self.logpdf = law.logpdf
         self.loglik = self._written(working.loglik)
@@ -37,7 +37,7 @@ class Derivation:
         """The unknowns that could be solved for, perhaps in terms of the others."""
         self.equations = [sp.Eq(self._written(term), 0, evaluate=False) for term in working.solution.remaining]
         """What is left to solve after that."""
-        self.information = working.information
+        self.information = None if working.information is None else self._written(working.information)
         """For n rows. None where the support moves or an unknown is a whole number."""
         self.sufficient = [self._written(term) for term in working.sufficient]
         """Empty where the sample does not reduce."""
@@ -45,7 +45,7 @@ class Derivation:
 
     def _written(self, term: Term) -> Term:
         law = self._working.law
-        written = written_out(law.positively(term), law.x)
+        written = written_out(law.positively(term), law.x).xreplace({N: law.size})
         return written if isinstance(written, sp.MatrixBase) else under_one_root(written)
 
     def evaluate(self, data: Any, fixed: Mapping[str, float] | None = None) -> dict[str, float]:

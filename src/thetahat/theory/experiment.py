@@ -16,6 +16,7 @@ from thetahat.likelihood.expectation import moments, stand_in
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 from thetahat.likelihood.windows import Window
+from thetahat.theory.arguments import listed
 from thetahat.theory.ends import End, finite_ends
 from thetahat.theory.fisher import Fisher, independent_rows
 from thetahat.theory.observation import Observation
@@ -53,7 +54,7 @@ class Experiment:
             # The information is finite only if the tail falls faster than a square (Smith 1985).
             if end.movers and end.power < 2.001:
                 return (
-                    f"the support of {self.family.name} moves with {' and '.join(end.movers)}, and the density does "
+                    f"the support of {self.family.name} moves with {listed(end.movers)}, and the density does "
                     "not fall smoothly to 0 there. An estimate can then beat any such bound"
                 )
         for parameter in self.family.parameters:
@@ -122,6 +123,10 @@ class Experiment:
         is_impossible = max(true.low, low) < other.low <= high or low <= other.high < min(true.high, high)
         if is_impossible or not Window(self.family, at, *self._observation.truncation).log_mass > -np.inf:
             raise DataError("There is no expected score: the truth gives values that are impossible under at=.")
+        for parameter in self.family.parameters:
+            name, domain = parameter.name, parameter.domain
+            if name in self.free and (domain.whole or at[name] in (domain.low, domain.high)):
+                raise DataError(f"There is no expected score: the likelihood has no slope in {name} at {at[name]:g}.")
         model, point, slopes = self._model(at)
         observation, strips = self._near_ends([end for end in self.ends if not end.movers], at)
         score = moments(model, point, self._params, scheme=observation.scheme(self.family)).score

@@ -125,14 +125,14 @@ class Plan:
         if len(self.free) > 1 and len(doubtful := np.flatnonzero(~covers & ~np.isnan(cutoff))):
             held = Task(self.family, batch.task.sample.groups(doubtful), self.known | {name: self.truth[name]})
             covers[doubtful] = estimate_groups(held).loglik >= cutoff[doubtful]
-        return 1.0 * covers
+        return np.asarray(covers, dtype=float)
 
     def _wald_covers(self, batch: Batch, name: str, estimates: Floats) -> Floats:
         if name in self.targets:
             lanes, target = self._lanes(batch.params), self.targets[name]
             used = [i for i, free in enumerate(self.free) if free in self._used[name]]
             names = [self.free[i] for i in used]
-            slopes = np.reshape([slope_along(target, lanes, k, 1e-4 * batch.se[k]) for k in names], (-1, len(batch)))
+            slopes = np.reshape([slope_along(target, lanes, k, 0.01 * batch.se[k]) for k in names], (-1, len(batch)))
             se = np.sqrt(np.einsum("ir,rij,jr->r", slopes, batch.cov[:, used][:, :, used], slopes))
             low, high = wald_limits(estimates, se, -np.inf, np.inf, self.level)
         else:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from thetahat.theory.unbiased import Unbiased
 
 _CHUNK_ROWS, _CHUNK_REPS = 480_000, 10_000
+# A mixture is searched a sample at a time. Short chunks keep the progress bar moving and a cluster busy.
+_SLOW_CHUNK_REPS = 20
 _LARGEST_N = _MOST_REPS = 100_000_000
 _INTERVALS = ("profile", "wald")
 
@@ -51,10 +53,16 @@ def _sizes(n: Any) -> list[int]:
     return sizes
 
 
-def _chunks(sizes: list[int], reps: int, seed: int) -> Iterator[Chunk]:
+def _entropy(seed: Any) -> int:
+    if seed is None or isinstance(seed, np.random.Generator):
+        return int(np.random.default_rng(seed).integers(2**63))
+    return whole_number(seed, "seed", 0)
+
+
+def _chunks(family: Family, sizes: list[int], reps: int, seed: int) -> Iterator[Chunk]:
     """A size's samples depend on nothing else in the study, so adding to a study changes no row."""
     for n in sizes:
-        most = min(max(_CHUNK_ROWS // n, 1), _CHUNK_REPS)
+        most = min(max(_CHUNK_ROWS // n, 1), _SLOW_CHUNK_REPS if family.reports_spikes else _CHUNK_REPS)
         for first in range(0, reps, most):
             yield Chunk(np.random.SeedSequence(seed, spawn_key=(n, first)), n, min(most, reps - first))
 
@@ -79,7 +87,7 @@ def _unbiased(family: Family, known: dict[str, float], targets: dict[str, Target
 
 def _tallies(plan: Plan, sizes: list[int], reps: int, seed: int) -> dict[Key, Tally]:
     tallies: dict[Key, Tally] = {}
-    chunks, sent = tee(_chunks(sizes, reps, seed))
+    chunks, sent = tee(_chunks(plan.family, sizes, reps, seed))
     with Progress(reps * len(sizes), "Simulating") as progress:
         for chunk, found in zip(chunks, spread(plan.run, sent), strict=True):
             for label, by_name in found.items():
@@ -100,7 +108,7 @@ def study(
     estimators: Any = None,
     of: Any = None,
     fixed: Any = None,
-    seed: int = 0,
+    seed: int | np.random.Generator | None = 0,
     *,
     level: float = 0.95,
     interval: str = "profile",
@@ -127,7 +135,7 @@ def study(
     """
     family = scalar_family(family, "A study")
     values, free = law_at(family, truth, fixed, "truth")
-    sizes, reps, seed = _sizes(n), whole_number(reps, "reps", 2), whole_number(seed, "seed", 0)
+    sizes, reps, seed = _sizes(n), whole_number(reps, "reps", 2), _entropy(seed)
     if reps > _MOST_REPS:
         raise DataError(f"reps must be at most {_MOST_REPS:,}, not {reps:,}.")
     if interval not in _INTERVALS:

@@ -63,7 +63,7 @@ class Tally:
 
     def standardised(self, bound: float) -> Floats:
         """The recorded errors over the root of the bound, or where there is none, of their variance."""
-        return self.errors / np.sqrt(bound if bound > 0 else self.central[2] / np.float64(self.count - 1))
+        return self.errors / float(np.sqrt(bound if bound > 0 else self.central[2] / np.float64(self.count - 1)))
 
     def figures(self, bound: float) -> dict[str, float]:
         """Each figure and, as `_se`, its Monte Carlo standard error."""

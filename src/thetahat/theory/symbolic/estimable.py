@@ -21,6 +21,10 @@ from thetahat.theory.symbolic.sums import N, tidy
 from thetahat.theory.symbolic.translate import Term
 
 
+def _one(x: Floats) -> Any:
+    return np.ones(x.shape[:-1])
+
+
 class Estimable:
     def __init__(self, law: Law, known: Mapping[str, float]) -> None:
         self.law, self._known = law, dict(known)
@@ -68,10 +72,10 @@ class Estimable:
 
     def estimator(self, target: Term) -> Estimator | None:
         target = target.replace(sp.Piecewise, self._decided)
-        basis = [(sp.S.One, lambda x: np.ones(x.shape[:-1])), *self._classical.estimators, *self._moments]
+        basis = [(sp.S.One, _one), *self._classical.estimators, *self._moments]
         weights = self._weights([term for term, _ in basis], target)
         if weights is None:
-            return self._power(target) or self._at_edge(target)
+            return self._power(target) or self._exponential(target) or self._at_edge(target)
         parts = [(weight, part) for weight, (_, part) in zip(weights, basis, strict=True) if weight]
         return lambda x: sum((weight * part(x) for weight, part in parts), np.zeros(x.shape[:-1]))
 
@@ -123,6 +127,25 @@ class Estimable:
             size = x.shape[-1] * shape
             ratio = scipy.special.poch(size, exponent) if size + exponent > 0 else np.nan
             return factor * (size * abs(average(x))) ** exponent / ratio
+
+        return estimator
+
+    def _exponential(self, target: Term) -> Estimator | None:
+        """Such as a Poisson's chance of no event, or an exponential's of surviving a given time."""
+        if not (self._form and self._quadratic) or self._quadratic[0] or target.has(sp.Piecewise):
+            return None
+        (_, b, c), mean = self._quadratic, self._form.means[0]
+        weights = None if b and c else self._weights([sp.S.One, mean if b else 1 / mean], sp.log(target))
+        if weights is None or (c and weights[1] * self._values(mean)[0] > 0):
+            return None
+        (constant, slope), average = weights, self._average(self._form.statistics[0])
+
+        def estimator(x: Floats) -> Any:
+            n = x.shape[-1]
+            if b:  # The total over b is a Poisson variable.
+                return np.exp(constant) * (1 + slope * b / n) ** np.round(n * average(x) / b)
+            left = 1 + slope * c / (n * average(x))
+            return np.exp(constant) * np.where(left > 0, abs(left) ** (n / c - 1), 0.0)
 
         return estimator
 

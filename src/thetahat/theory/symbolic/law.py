@@ -53,6 +53,8 @@ class Law:
         if not self.free:
             raise DataError("The weights of a mixture sum to 1, so there is nothing to estimate.")
         self.x = _symbol("y" if "x" in family.names else "x", family.support)
+        self.size = sp.Symbol(next(n for n in ("n", "N", "n_rows") if n not in family.names), **N.assumptions0)
+        """What the results call the number of rows."""
         self._row = graph.column("x")
         self._variables = {name: graph.variable(f"parameter {name}") for name in family.names}
         self._leaves = {self._row: self.x} | {self._variables[k]: self.tied.get(s, s) for k, s in self.symbols.items()}
@@ -71,6 +73,7 @@ class Law:
         for f in density.atoms(sp.sign):
             squares = {power: sp.S.One for power in density.atoms(sp.Pow) if power.base == f and power.exp.is_even}
             density = density.xreplace(squares | {sp.log(f / f.args[0]): -sp.log(abs(f.args[0]))})
+        density = density.replace(sp.log, self._log_of_product)
         halves = [f for f in density.atoms(sp.Pow) if isinstance(f.base, sp.sin) and f.exp == 2]
         density = density.xreplace({f: (1 - sp.cos(2 * f.base.args[0])) / 2 for f in halves})
         for f in density.atoms(sp.loggamma):
@@ -81,6 +84,16 @@ class Law:
             for part, factor in split(density, self.x).items()
         )
         return joined(tidied(split(sp.Add(*parts), self.x)))
+
+    def _log_of_product(self, product: Term) -> Term:
+        """A sum of logarithms if each factor is positive, which SymPy cannot see of such as `1 - p`."""
+        powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
+        doubtful = [base for base, _ in powers if not base.is_positive]
+        if doubtful and product != doubtful[0]:
+            points = (probe | {self.x: row} for probe in self.probes(3) for row in self.rows(probe, 5))
+            if all(self.value(base, point).is_positive for point in points for base in doubtful):
+                return sp.Add(*(power * sp.log(base) for base, power in powers))
+        return sp.log(product)
 
     def _gaps(self) -> list[Term]:
         return [gap for gap in (self.x - self.low, self.high - self.x) if not gap.has(sp.oo, -sp.oo)]

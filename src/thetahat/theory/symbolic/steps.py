@@ -39,7 +39,7 @@ class _PlusFirst:
 class _Text(_PlusFirst, StrPrinter):  # type: ignore[misc]
     def _print_Sum(self, term: Term) -> str:
         index, first, last = term.limits[0]
-        over = "" if last.is_Symbol and last.name == "n" else f" for {index} from {first} to {last}"
+        over = "" if term.has(sp.Indexed) else f" for {index} from {first} to {last}"
         return f"sum({self._print(term.function)}{over})"
 
     def _print_Integral(self, term: Term) -> str:

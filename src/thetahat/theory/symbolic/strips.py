@@ -45,7 +45,7 @@ def strip_moments(end: End, cutoff: float, free: tuple[str, ...], at: Params) ->
         values = function(mpmath.exp(log_width - depth))
         roots = (mpmath.exp((log + log_width - depth) / 2) for log in values[:2])
         lines = np.array([[float(root * score) for score in (1, *values[2:])] for root in roots])
-        return lines[:, :, None] * lines[:, None, :]
+        return np.asarray(lines[:, :, None] * lines[:, None, :])
 
     with mpmath.workdps(25):
         for first, last in pairwise(_DEPTHS):

@@ -1,14 +1,18 @@
 """The exponential-family form of a density, and the expectations that follow from it.
 
 Nothing here asks SymPy for an integral, which can take for ever. An expectation comes from the score
-having mean zero, or from the family's mean and variance, or else is left as the integral it is.
+having mean zero, from the family's mean and variance or from its units, or else is left as an integral.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import sympy as sp
 
+from thetahat.families.domains import Units
+from thetahat.theory.experiment import Experiment
+from thetahat.theory.observation import Observation
 from thetahat.theory.symbolic.law import Law
 from thetahat.theory.symbolic.sums import Terms, is_small, separated, split, tidied, tidy
 from thetahat.theory.symbolic.translate import Term
@@ -41,7 +45,23 @@ class ExponentialForm:
         slopes = sp.Matrix([tidy(self.cumulant.diff(symbol)) for symbol in self.law.free])
         return [tidy(mean) for mean in self._jacobian.T.adjugate() * slopes / tidy(self._jacobian.det())]
 
-    def information(self) -> Term:
+    @np.errstate(all="ignore")
+def _of_location_and_scale(law: Law) -> Term | None:
+    """Without a shape parameter the information is constants over the squared scale, and quadrature finds them."""
+    by_units = {parameter.units: parameter.name for parameter in law.family.parameters}
+    if len(law.family.names) != 2 or by_units.keys() != {Units.LOCATION, Units.SCALE}:
+        return None
+    standard, free = {by_units[Units.LOCATION]: 0.0, by_units[Units.SCALE]: 1.0}, tuple(s.name for s in law.free)
+    constants = sp.Matrix(Experiment(law.family, standard, free, Observation()).fisher().information())
+
+    def written(value: Term) -> Term:
+        ratio = sp.Rational(value).limit_denominator(100)
+        return ratio if abs(ratio - value) < 1e-12 else sp.Float(value, 9)
+
+    return constants.applyfunc(written) / law.symbols[by_units[Units.SCALE]] ** 2
+
+
+def information(self) -> Term:
         return (self._jacobian.T * sp.Matrix(self.means).jacobian(self.law.free)).applyfunc(tidy)
 
 
@@ -98,10 +118,28 @@ def _expected(law: Law, term: Term, known: Terms) -> Term:
     return tidy(sp.Add(*found)) + integral
 
 
+@np.errstate(all="ignore")
+def _of_location_and_scale(law: Law) -> Term | None:
+    """Without a shape parameter the information is constants over the squared scale, and quadrature finds them."""
+    by_units = {parameter.units: parameter.name for parameter in law.family.parameters}
+    if len(law.family.names) != 2 or by_units.keys() != {Units.LOCATION, Units.SCALE}:
+        return None
+    standard, free = {by_units[Units.LOCATION]: 0.0, by_units[Units.SCALE]: 1.0}, tuple(s.name for s in law.free)
+    constants = sp.Matrix(Experiment(law.family, standard, free, Observation()).fisher().information())
+
+    def written(value: Term) -> Term:
+        ratio = sp.Rational(value).limit_denominator(100)
+        return ratio if abs(ratio - value) < 1e-12 else sp.Float(value, 9)
+
+    return constants.applyfunc(written) / law.symbols[by_units[Units.SCALE]] ** 2
+
+
 def information(law: Law, form: ExponentialForm | None, hessian: Term) -> Term:
     """One row's Fisher information, given one row's Hessian."""
     if form and form.is_full:
         return form.information()
     known, size = _known_means(law), len(law.free)
     upper = {(i, j): _expected(law, -hessian[i, j], known) for i in range(size) for j in range(i, size)}
-    return sp.Matrix(size, size, lambda i, j: upper[min(i, j), max(i, j)])
+    matrix = sp.Matrix(size, size, lambda i, j: upper[min(i, j), max(i, j)])
+    by_units = _of_location_and_scale(law) if matrix.has(sp.Integral) else None
+    return matrix if by_units is None else by_units

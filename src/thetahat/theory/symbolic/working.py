@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from thetahat.theory.arguments import listed
 from thetahat.theory.symbolic import structure
 from thetahat.theory.symbolic.attainment import attained
 from thetahat.theory.symbolic.law import LARGEST, MEDIAN, SMALLEST, Law
@@ -17,10 +18,6 @@ Line = str | tuple[Term, Term]
 
 def _hat(name: object) -> Term:
     return sp.Symbol(f"{name}_hat")
-
-
-def _listed(names: list[Term]) -> str:
-    return " and ".join(filter(None, [", ".join(map(str, names[:-1])), str(names[-1])]))
 
 
 class Working:
@@ -63,7 +60,7 @@ class Working:
         support = f"For {law.x} from {plain(law.low)} to {plain(law.high)}, one value has the log "
         kind = "probability" if law.family.discrete else "density"
         first: list[Line] = [support + kind, (sp.Symbol("log f"), law.logpdf)]
-        first += ["and n independent values have the sum of these:", (sp.Symbol("l"), self.loglik)]
+        first += [f"and {law.size} independent values have the sum of these:", (sp.Symbol("l"), self.loglik)]
         for weight, rest in law.tied.items():
             first.append(f"The weights sum to 1, so {plain(rest)} stands for {weight}.")
         scores: list[Line] = [(sp.Symbol(f"dl/d{s}"), self.score[i]) for i, s in enumerate(law.free)]
@@ -82,7 +79,7 @@ class Working:
         if not law.moving:
             return
         yield (
-            f"The support moves with {_listed(law.moving)}. The likelihood is 0 unless it holds both the "
+            f"The support moves with {listed(law.moving)}. The likelihood is 0 unless it holds both the "
             "smallest value, x_min, and the largest, x_max."
         )
         for symbol, direction in solution.edges.items():
@@ -112,9 +109,9 @@ class Working:
         if solution.remaining:
             left = [s for s in self.law.free if s not in solution.found and s not in solution.flat]
             if any(self.law.domain(symbol).whole for symbol in left):
-                yield f"th.fit searches the whole numbers for {_listed(left)}, near the root of"
+                yield f"th.fit searches the whole numbers for {listed(left)}, near the root of"
             else:
-                yield f"No closed form was found for {_listed(left)}. th.fit solves what remains numerically:"
+                yield f"No closed form was found for {listed(left)}. th.fit solves what remains numerically:"
             yield from ((sp.S.Zero, self._hatted(term)) for term in solution.remaining)
 
     def _invariance(self) -> Iterator[Line]:
@@ -129,7 +126,7 @@ class Working:
         if not inner:
             return
         hessian = self.hessian.extract(inner, inner)
-        names = _listed([law.free[i] for i in inner])
+        names = listed([law.free[i] for i in inner])
         yield f"The second derivatives in {names} are" if len(inner) > 1 else f"The second derivative in {names} is"
         yield sp.Symbol("H"), hessian
         if self.form and self.form.is_full and self.information is not None:
@@ -164,7 +161,7 @@ class Working:
         law = self.law
         if self.information is None:
             yield (
-                f"The bound rests on a support that stays put, and this one moves with {_listed(law.moving)}. "
+                f"The bound rests on a support that stays put, and this one moves with {listed(law.moving)}. "
                 "Unless the density falls smoothly to 0 there (th.crlb checks), it does not apply."
                 if law.moving
                 else "The bound does not apply to a parameter that takes only whole numbers."
