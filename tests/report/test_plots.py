@@ -294,7 +294,7 @@ def test_other_fits_have_pictures_too(rng):
 
 def test_mistakes_are_named(fans, tmp_path):
     fans.save(tmp_path / "fit.json")
-    changed = th.fit(x := np.arange(1.0, 100_000), "gamma")
+    changed = th.fit(x := np.arange(1.0, 300_000), "gamma")
     x[0] = 30.0
     for call, words in [
         (lambda: fans.plot("pp"), "probability"),

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
+from thetahat.estimate.result import Status
 from thetahat.fitting.compare import CRITERIA, Ranking
 from thetahat.fitting.groups import Fits
 from thetahat.fitting.pictures import empirical
@@ -29,7 +30,7 @@ from thetahat.report.plots.tables import Forest, Ranks, Spread
 from thetahat.report.sheet import key_label, subject
 
 MOST_PROFILES = 12
-_MOST_RANKED, _MOST_OVERLAID, _MOST_NAMED_GROUPS = 20, 3, 40
+_MOST_RANKED, _MOST_OVERLAID, _MOST_NAMED_GROUPS = 15, 3, 40
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def menu_of(fit: Fit, label: str, level: float) -> Menu:
     if not isinstance(task, Task | Request):
         return Menu({}, [])
     note = "drawn from a sample of the rows" * isinstance(task.sample, Excerpt)
-    if not note:
+    if result.status is Status.MAXIMUM and not note:
         fit._fitted.peak("A picture")  # It refuses data that have changed since the fit.
     if isinstance(task, Request) or task.sample.known:
         law = law_of(result)

@@ -77,6 +77,11 @@ class Landscape:
         steps = (1 + np.sin(np.linspace(-1.2, 1.2, count)) / np.sin(1.2)) / 2
         ranges = np.unique([span, (least, most)], axis=0)
         values = np.ravel([a * (b / a) ** steps if logarithmic else a * (1 - steps) + b * steps for a, b in ranges])
+        # A peak far narrower than its skirts needs values of its own.
+        centre, error = self._estimates(name)[0], entry(self._result.se, name)
+        if np.ptp(span) > 20 * error > 0 and not logarithmic:
+            offsets = np.geomspace(error / 4, np.ptp(span) / 8, count // 4)
+            values = np.r_[values, np.clip(np.r_[centre - offsets, centre + offsets], *span)]
         values = np.r_[values, marks[: len(self._estimates(name)) + 1]]
         return Values(name, logarithmic, whole), np.unique(np.round(values) if whole else values)
 

@@ -108,9 +108,8 @@ def _test_of_fit(fit: Fit) -> tuple[str, Finding | None]:
 def _against_data(fit: Fit, asked: _Asked) -> tuple[list[Panel], str]:
     menu = figures.menu_of(fit, asked.label, asked.level)
     kinds = list(menu.overview)
-    if "probability" in kinds and "cdf" in kinds:
-        # With no right-censoring the data reach into the upper tail, which these two show best.
-        kinds += ["survival", "return_level"] if max(asked.quantiles, default=0) > 0.5 else []
+    if "return_level" in menu.kinds and "survival" not in kinds and max(asked.quantiles, default=0) > 0.5:
+        kinds.append("return_level")
     return menu.panels(kinds), menu.note and f"The pictures are {menu.note}."
 
 
@@ -135,9 +134,11 @@ def _of_ranking(ranking: Ranking, asked: _Asked) -> _Body:
     body.findings.insert(0, Finding(f"{best} is best of {len(ranking)} by {criterion}", text * (len(ranking) > 1)))
     details = (f"{len(skipped)} skipped", skipped) if skipped else None
     panels = figures.ranking_panels(ranking, asked.label)
-    caveat = f"The sections below are about {best}. Its intervals and its test do not allow for its having been chosen."
+    caveat = (
+        f"The rest of this page is about {best}. Its intervals and its test do not allow for its having been chosen."
+    )
     table = Sheet("", [], rows, [caveat])
-    body.sections.insert(0, Section("Ranking", [ranking.note] * bool(ranking.note), table, panels, details))
+    body.sections.insert(1, Section("Ranking", [ranking.note] * bool(ranking.note), table, panels, details))
     return body
 
 

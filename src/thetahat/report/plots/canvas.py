@@ -180,10 +180,8 @@ def set_scale(axis: Axis, logarithmic: bool = False, whole: bool = False) -> Non
         axis.set_major_formatter(PlainNumbers())
         axis.set_minor_formatter(NullFormatter())
     else:
-        bins = min(axis.get_tick_space(), 6 if axis is axis.axes.xaxis else 8)
-        axis.set_major_locator(
-            MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], integer=whole, min_n_ticks=1 if whole else 3)
-        )
+        bins = min(axis.get_tick_space(), 7 if axis is axis.axes.xaxis else 9)
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 3))
 
 
 def percent(share: float) -> str:
