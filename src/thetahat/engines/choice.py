@@ -4,6 +4,7 @@ import sys
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+from thetahat.calculus import graph
 from thetahat.calculus.split import Kernel
 from thetahat.engines.blocked import BlockedRunner
 from thetahat.engines.runner import Runner
@@ -11,7 +12,7 @@ from thetahat.engines.runner import Runner
 ENGINES = ("auto", "numpy", "numba", "cuda")
 
 # Rough costs in seconds. They decide only when to compile, so a factor of two does no harm.
-_NUMPY_CALL, _NUMPY_ROW = 0.5e-6, 0.5e-9
+_NUMPY_CALL, _NUMPY_ROW, _NUMPY_FUNCTION = 0.5e-6, 0.5e-9, 3e-9
 _LOAD, _IMPORT_LOADER = 0.002, 0.02
 _COMPILE, _COMPILE_OPERATION, _IMPORT_COMPILER = 0.2, 0.004, 0.4
 # Compiled code is kept on disk, and whoever makes one large fit will make others.
@@ -55,9 +56,15 @@ class Runners:
 
         return cache.path_for(self._source()).is_file()
 
+    @cached_property
+    def _seconds_a_row(self) -> float:
+        nodes = graph.walk(factor for product in self._kernel.products for factor in product)
+        functions = sum(1 for f in nodes if f.depends & graph.ROW and f.op.name.startswith(("exp", "log")))
+        return self._kernel.size * _NUMPY_ROW + functions * _NUMPY_FUNCTION
+
     def _repays(self, rows: int, passes: int) -> bool:
         size = self._kernel.size
-        self._spent += passes * size * (_NUMPY_CALL + rows * _NUMPY_ROW)
+        self._spent += passes * (size * _NUMPY_CALL + rows * self._seconds_a_row)
         saving = self._spent * (_LARGE_FITS_FORESEEN if rows >= _LARGE else 1)
         if saving < _LOAD + _IMPORT_LOADER * ("llvmlite.binding" not in sys.modules):
             return False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -204,6 +204,13 @@ class Family:
         """A first guess at every parameter. Those in `data.known` are then put in their place."""
         assert self.working, f"{self.name} gives no start"
         return self.from_working(**self.working.start(data.replaced(data.x)))
+
+    def condense(self, data: Summary) -> Sequence[float]:
+        """One or two values that, sharing the weight equally, have the same likelihood as a single exact sample.
+
+        It must be the same at all parameters, constants included. Most families have none.
+        """
+        return ()
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
         """Whether a peak here leaves room for a higher one, so that `restarts` and `scan` are tried."""

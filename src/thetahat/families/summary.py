@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from thetahat.calculus.graph import TraceError
 from thetahat.calculus.lanes import Lane
 from thetahat.data.sample import largest, smallest
 from thetahat.engines.table import BLOCK, Floats, Indices, reduce_groups
+from thetahat.engines.totals import totals
 
 _ONES = np.ones(BLOCK)
+_LEAST_FOR_ENGINE = 50_000
 
 
 @dataclass(slots=True)
@@ -37,6 +41,10 @@ class Summary:
     """The share of the weight that is not right-censored."""
     unended: Any = None
     """Which rows are right-censored, unless every row is exact."""
+    engine: str = "numpy"
+    """What sums a long sample."""
+    extent: tuple[Lane, Lane] | None = None
+    """The least and greatest raw value, if they are known already."""
     _x: Floats | None = None
     _order: tuple[Floats, Floats | None] | None = None
 
@@ -62,7 +70,7 @@ class Summary:
             weights = self.weights
         else:
             count = weights.sum() if self.offsets is None else reduce_groups(weights, self.offsets)
-        return Summary(x, weights, self.offsets, count, 0.0, 1.0, {}, self.complete, self.ended, self.unended, x)
+        return Summary(x, weights, self.offsets, count, 0.0, 1.0, {}, self.complete, self.ended, self.unended, _x=x)
 
     def mean(self, of: Callable[..., Any] | None = None, *lanes: Lane) -> Lane:
         """The weighted mean of `of(x, *lanes)`, or of the values themselves."""
@@ -72,32 +80,60 @@ class Summary:
         rows, weights = len(self.raw), self.weights
         if rows <= BLOCK:
             return (_ONES[:rows] if weights is None else weights).dot(of(self.x, *lanes) if of else self.x) / self.count
-        total = 0.0
-        for first in range(0, rows, BLOCK):
-            block = slice(first, first + BLOCK)
-            x = self._standard(self.raw[block], self.centre, self.scale) if self._x is None else self._x[block]
-            total += (_ONES[: len(x)] if weights is None else weights[block]).dot(of(x, *lanes) if of else x)
-        return total / self.count
+        return self._long_means(lambda x, *lanes: [of(x, *lanes) if of else x], *lanes)[0]
+
+    def _long_means(self, terms: Callable[..., list[Any]], *numbers: float) -> list[Lane]:
+        """The mean of each of `terms(x, *numbers)` over one long sample."""
+
+        def of_raw(raw: Any, centre: Any, factor: Any, *numbers: Any) -> list[Any]:
+            return terms((raw - centre if self.centre else raw) * factor, *numbers)
+
+        if len(self.raw) >= _LEAST_FOR_ENGINE:
+            with suppress(TraceError):
+                constants = (self.centre, 1 / self.scale, *numbers)
+                sums = totals(of_raw, np.ascontiguousarray(self.raw, float), self.weights, constants, self.engine)
+                return [np.float64(total) / self.count for total in sums]
+        values = terms(self.x, *numbers)
+        return [(v if self.weights is None else v * self.weights).sum() / self.count for v in values]
 
     def moments(self, of: Callable[[Any], Any] | None = None) -> tuple[Lane, Lane]:
         """The mean and the divisor-n standard deviation of `of(x)`, or of the values themselves."""
-        if self.offsets is None and self.weights is None and len(self.raw) <= BLOCK:
+        rows = len(self.raw)
+        if self.offsets is None and self.weights is None and rows <= BLOCK:
             values = of(self.x) if of else self.x
-            mean = values.dot(_ONES[: len(values)]) / self.count
+            mean = values.dot(_ONES[:rows]) / self.count
             values = values - mean
             return mean, (values.dot(values) / self.count) ** 0.5
-        if of is not None and (self.offsets is not None or len(self.raw) <= BLOCK):
-            return self.replaced(of(self.x)).moments()
-        mean = self.mean(of)
-        return mean, np.sqrt(self.mean(lambda x, mean: np.square((of(x) if of else x) - mean), mean))
+        if self.offsets is None and rows >= _LEAST_FOR_ENGINE:
+            return self._long_moments(of or (lambda x: x))
+        values = self.replaced(of(self.x)) if of else self
+        mean = values.mean()
+        return mean, np.sqrt(values.mean(lambda x, mean: np.square(x - mean), mean))
+
+    def _long_moments(self, of: Callable[[Any], Any]) -> tuple[Lane, Lane]:
+        """One pass serves if it measures from a point that is within a standard deviation of the mean."""
+
+        def terms(x: Any, pivot: Any) -> list[Any]:
+            gap = of(x) - pivot
+            return [gap, gap * gap]
+
+        mean = of(self._standard(self.raw[:: len(self.raw) // 100], self.centre, self.scale)).mean()
+        for _ in range(2):
+            shift, square = self._long_means(terms, mean)
+            mean += shift
+            if 2 * shift * shift <= square:
+                break
+        return mean, np.sqrt(np.maximum(square - shift * shift, 0.0))
 
     @property
     def min(self) -> Lane:
-        return np.float64(smallest(self.x, None)) if self.offsets is None else smallest(self.x, self.offsets)
+        least = self.extent[0] if self.extent else smallest(self.raw, self.offsets)
+        return self._standard(np.float64(least) if self.offsets is None else least, self.centre, self.scale)
 
     @property
     def max(self) -> Lane:
-        return np.float64(largest(self.x, None)) if self.offsets is None else largest(self.x, self.offsets)
+        greatest = self.extent[1] if self.extent else largest(self.raw, self.offsets)
+        return self._standard(np.float64(greatest) if self.offsets is None else greatest, self.centre, self.scale)
 
     def ordered(self) -> tuple[Floats, Floats | None]:
         """The values in rising order within each group, and their weights."""

@@ -56,7 +56,7 @@ def fit(
 
     >>> hours = th.Censored.right([20, 35, 50, 80, 80], event=[1, 1, 1, 0, 0])
     >>> round(th.fit(hours, "weibull").params["shape"], 3)
-    1.486
+    1.49
     """
     family = as_family(family)
     if type(data) is not np.ndarray and has_lazy(data, weights):

@@ -45,12 +45,16 @@ class Model(Surface):
         suited = family.suited_to(float(np.max(sample.extent[1]))) if family.discrete else family
         shape = (suited, tuple(task.fixed), tuple(sample.known), tuple(bounds), whole, plain)
         self.chart = chart = chart_for(*shape) if sample.is_exact else chart_for(*shape, False)
+        if sample.is_exact:
+            standard = standard or Standard.of(family, *sample.extent)
+            sample = reduce.condensed(family, sample, standard, task.engine)
+        self._reduced = sample
         self.terms, self.tables = tabulate(family, sample, merge=True)
         if not self.terms or self.terms[0].window:
             raise DataError(f"Cannot fit {family.name}: every row covers its whole support, so the data say nothing.")
         self.standard = standard or Standard.of(family, *finite_range(sample, self.terms, self.tables))
         ends = {name: (bound.low, bound.high) for name, bound in bounds.items()} if bounds else {}
-        self.constants = Constants(self.standard, sample.extent, task.fixed, ends)
+        self.constants = Constants(self.standard, self.sample.extent, task.fixed, ends)
         self._inputs = self.constants.flat()
         self._single = sample.offsets is None
         self.objective = BoundProgram(chart.program(self.terms), self.tables, self._inputs, task.engine)
@@ -74,7 +78,9 @@ class Model(Surface):
     @property
     def summary(self) -> Summary:
         if self._summary is None:
-            self._summary = reduce.summarise(self.task.family, self.sample, self.standard, self._known)
+            self._summary = reduce.summarise(self.task.family, self._reduced, self.standard, self._known)
+            if self.chart.solved.closed_form and self.task.engine != "cuda":
+                self._summary.engine = self.task.engine
         return self._summary
 
     # Between points and parameters.
@@ -200,17 +206,24 @@ class Model(Surface):
         return index, sorted(inside, key=lambda point: point[index])
 
     def coarser(self) -> Model | None:
-        if len(self.sample) < reduce.LEAST_THINNED or (self.chart.solved.closed_form and self.sample.is_complete):
+        if len(self._reduced) < reduce.LEAST_THINNED or (self.chart.solved.closed_form and self.sample.is_complete):
             return None
         thinned = reduce.thinned(self.sample, with_extremes=self.chart.moves)
         return Model(replace(self.task, sample=thinned), self.standard, plain=self._plain)
 
     def knots(self) -> Floats:
         assert self.kinked is not None
-        ends = np.unique(np.concatenate([self.sample.lower, self.sample.upper][self.sample.is_exact :]))
-        values = self.standard.from_user(Units.LOCATION, ends[np.isfinite(ends)])
-        positions = self._placed_coordinates[self.kinked].position(values)
-        return np.sort(positions[np.isfinite(positions)])
+        if self.sample.is_exact:
+            values = self.summary.ordered()[0]
+        else:
+            ends = np.sort(np.concatenate([self.sample.lower, self.sample.upper]))
+            values = self.standard.from_user(Units.LOCATION, ends[np.isfinite(ends)])
+        coordinate = self._placed_coordinates[self.kinked]
+        positions = coordinate.position(values)
+        is_knot = np.isfinite(positions)
+        is_knot[1:] &= positions[1:] != positions[:-1]
+        knots: Floats = positions if is_knot.all() else positions[is_knot]
+        return knots if coordinate.rising else knots[::-1]
 
     def kink_curvature(self, point: Point) -> Lane:
         assert self.kinked is not None

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.data.sample import Sample
+from thetahat.families.domains import Units
 from thetahat.families.family import Family
 from thetahat.families.summary import Summary
 from thetahat.likelihood.units import Standard
@@ -15,8 +16,7 @@ LEAST_TALLIED = 500
 
 def tallied(sample: Sample) -> Sample:
     """Whole numbers as their distinct values with counts, where that is much shorter."""
-    by_row = sample.known or np.ndim(sample.window[0]) or np.ndim(sample.window[1])
-    if len(sample) < LEAST_TALLIED or sample.offsets is not None or not sample.is_exact or by_row:
+    if len(sample) < LEAST_TALLIED or not _is_uniform(sample):
         return sample
     least, greatest = sample.extent
     if greatest - least > len(sample):
@@ -29,6 +29,27 @@ def tallied(sample: Sample) -> Sample:
         counts += np.bincount((sample.lower[rows] - least).astype(np.intp), weights, len(counts))
     values = counts.nonzero()[0] + least
     return Sample(values, values, counts[counts > 0], sample.window, _extent=(least, greatest))
+
+
+def condensed(family: Family, sample: Sample, standard: Standard, engine: str) -> Sample:
+    """A long exact sample as one or two weighted rows with the same likelihood, where the family has such."""
+    if len(sample) < LEAST_THINNED or not _is_uniform(sample):
+        return sample
+    summary = summarise(family, sample, standard, {})
+    summary.engine = "auto" if engine == "cuda" else engine
+    values = standard.to_user(Units.LOCATION, np.array(family.condense(summary)))
+    # Rounding must neither blur the gap between two values nor take one out of the support.
+    if not len(values) or not family.support.holds(values).all() or abs(values).min() < 1e-300:
+        return sample
+    if len(values) > 1 and np.ptp(values) < 1e-3 * abs(values).max():
+        return sample
+    return Sample(values, values, np.full(len(values), sample.total_weight / len(values)), sample.window)
+
+
+def _is_uniform(sample: Sample) -> bool:
+    """Whether it is a single exact sample whose rows differ only in value and weight."""
+    by_row = sample.known or np.ndim(sample.window[0]) or np.ndim(sample.window[1])
+    return sample.offsets is None and sample.is_exact and not by_row
 
 
 def thinned(sample: Sample, with_extremes: bool) -> Sample:
@@ -57,7 +78,9 @@ def summarise(family: Family, sample: Sample, standard: Standard, known: dict[st
         if not np.isfinite(values).all():
             sample, values = sample.select(has_low | has_high), values[has_low | has_high]
     summary = Summary(values, sample.weights, sample.offsets, sample.total_weight, *standard, known, sample.is_complete)
-    if not sample.is_exact:
+    if sample.is_exact:
+        summary.extent = sample.extent
+    else:
         summary.unended = sample.upper == np.inf
         summary.ended = summary.replaced(1.0 - summary.unended).mean()
     for name, column in sample.known.items():

@@ -41,6 +41,9 @@ class Exponential(Family):
     def start(self, data: Summary) -> Params:
         return {"rate": data.ended / data.mean()}
 
+    def condense(self, data: Summary) -> list[float]:
+        return [data.mean()]
+
 
 exponential = Exponential()
 AT_SHAPE_ONE = Limit(exponential, lambda rate: {"shape": 1.0, "scale": 1 / rate})

@@ -48,8 +48,11 @@ def shape_for_gap(gap: Lane) -> Lane:
 def shape_and_mean(data: Summary, mean: Lane = None, of: Callable[[Any], Any] | None = None) -> tuple[Lane, Lane]:
     """The estimate from `of(x)`, or from the values themselves. The mean may be given."""
     mean = data.mean(of) if mean is None else mean
-    gap = -data.mean(lambda x, mean: _shortfall((of(x) if of else x) * (1 / mean)), mean)
-    return shape_for_gap(gap), mean
+    return shape_for_gap(_gap(data, mean, of)), mean
+
+
+def _gap(data: Summary, mean: Lane, of: Callable[[Any], Any] | None = None) -> Lane:
+    return -data.mean(lambda x, mean: _shortfall((of(x) if of else x) * (1 / mean)), mean)
 
 
 class GammaByMean(Family):
@@ -108,6 +111,13 @@ class Gamma(Family):
 
     def draw(self, rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
         return rng.gamma(shape, scale, size)
+
+    def condense(self, data: Summary) -> list[float]:
+        """Two values with the same arithmetic and geometric mean."""
+        mean = data.mean()
+        log_product = -2 * _gap(data, mean)
+        larger = 1 + np.sqrt(-np.expm1(log_product))
+        return [mean * np.exp(log_product) / larger, mean * larger]
 
 
 gamma = Gamma()

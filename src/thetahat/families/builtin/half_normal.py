@@ -61,5 +61,8 @@ class HalfNormal(Family):
     def start(self, data: Summary) -> Params:
         return {"sigma": np.sqrt(data.mean(np.square) / data.ended)}
 
+    def condense(self, data: Summary) -> list[float]:
+        return [np.sqrt(data.mean(np.square))]
+
 
 half_normal = HalfNormal()

@@ -67,6 +67,10 @@ class Normal(Family):
     def start(self, data: Summary) -> Params:
         return _estimate(data)
 
+    def condense(self, data: Summary) -> list[float]:
+        mean, sd = data.moments()
+        return [mean - sd, mean + sd]
+
 
 normal = Normal()
 
@@ -105,6 +109,10 @@ class Lognormal(Family):
 
     def start(self, data: Summary) -> Params:
         return _estimate(data, np.log)
+
+    def condense(self, data: Summary) -> list[float]:
+        mean, sd = data.moments(np.log)
+        return [np.exp(mean - sd), np.exp(mean + sd)]
 
 
 lognormal = Lognormal()
