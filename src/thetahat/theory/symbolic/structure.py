@@ -45,23 +45,7 @@ class ExponentialForm:
         slopes = sp.Matrix([tidy(self.cumulant.diff(symbol)) for symbol in self.law.free])
         return [tidy(mean) for mean in self._jacobian.T.adjugate() * slopes / tidy(self._jacobian.det())]
 
-    @np.errstate(all="ignore")
-def _of_location_and_scale(law: Law) -> Term | None:
-    """Without a shape parameter the information is constants over the squared scale, and quadrature finds them."""
-    by_units = {parameter.units: parameter.name for parameter in law.family.parameters}
-    if len(law.family.names) != 2 or by_units.keys() != {Units.LOCATION, Units.SCALE}:
-        return None
-    standard, free = {by_units[Units.LOCATION]: 0.0, by_units[Units.SCALE]: 1.0}, tuple(s.name for s in law.free)
-    constants = sp.Matrix(Experiment(law.family, standard, free, Observation()).fisher().information())
-
-    def written(value: Term) -> Term:
-        ratio = sp.Rational(value).limit_denominator(100)
-        return ratio if abs(ratio - value) < 1e-12 else sp.Float(value, 9)
-
-    return constants.applyfunc(written) / law.symbols[by_units[Units.SCALE]] ** 2
-
-
-def information(self) -> Term:
+    def information(self) -> Term:
         return (self._jacobian.T * sp.Matrix(self.means).jacobian(self.law.free)).applyfunc(tidy)
 
 
