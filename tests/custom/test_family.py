@@ -304,3 +304,36 @@ def test_a_constant_that_is_integrated_has_exact_derivatives():
     assert_same(th.fit(sizes, heavy), th.fit(sizes, "zipf"))
     corner = th.family(lambda x, loc, scale: -np.abs(x - loc) / scale, scale=th.positive, normalized=False)
     assert th.fit(HOURS[:15], corner).params == approx(th.fit(HOURS[:15], "laplace").params)
+
+
+@pytest.mark.parametrize("log", [scipy.stats.norm.logpdf, lambda z: -(z**2 + np.log(2 * np.pi)) / 2])
+def test_a_formula_that_works_in_place_leaves_the_data_alone(log):
+    @th.family(sigma=th.positive)
+    def thrifty(x, mu, sigma):
+        x -= mu
+        x /= sigma
+        return log(x) - np.log(sigma)
+
+    x = HOURS.copy()
+    assert_same(th.fit(x, thrifty), th.fit(HOURS, "normal"))
+    assert np.array_equal(x, HOURS)
+
+
+def test_a_power_of_a_value_of_zero():
+    @th.family(shape=th.positive, scale=th.positive, support=th.nonnegative)
+    def stretched(x, shape, scale):
+        return -((x / scale) ** shape) - np.log(scale) - gammaln(1 + 1 / shape)
+
+    assert_same(th.fit(np.append(HOURS, 0), stretched), th.fit(np.append(HOURS, 1e-200), stretched))
+
+
+@pytest.mark.parametrize("power", [0.8, 1.5, 3.0])
+def test_a_power_of_a_distance(power):
+    @th.family(shape=th.positive, scale=th.positive)
+    def general(x, shape, loc, scale):
+        return np.log(shape / (2 * scale)) - gammaln(1 / shape) - (np.abs(x - loc) / scale) ** shape
+
+    x = scipy.stats.gennorm.rvs(power, 5, 2, size=200, random_state=1)
+    fit, peer = th.fit(x, general), scipy.stats.gennorm.fit(x)
+    assert fit.loglik == approx(scipy.stats.gennorm.logpdf(x, *fit.params.values()).sum())
+    assert fit.loglik > scipy.stats.gennorm.logpdf(x, *peer).sum() - 1e-9

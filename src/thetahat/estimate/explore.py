@@ -4,6 +4,8 @@ After the first climb, the value is looked at along each coordinate through the 
 rise on those lines is climbed, and new peaks are looked out from in turn.
 """
 
+import copy
+
 import numpy as np
 
 from thetahat.estimate.finding import Finding, Kind
@@ -19,6 +21,8 @@ from thetahat.solve.newton import Ascent, Stop
 _LOOKOUTS = 8
 _CLIMBS_A_LOOKOUT = 4
 _SCATTERED = 8
+# A climb that is still below a known peak after this many steps is given up.
+_STEPS_TO_A_RIVAL = 30
 _MOST_LOOKS = 30_000
 
 
@@ -63,6 +67,8 @@ class _Expedition:
     def __init__(self, surface: Surface, origin: Point, first: Finding) -> None:
         self.surface, self.origin, self.findings = surface, origin, [first]
         self.set_aside: list[Finding] = []
+        self._hasty = copy.copy(surface)
+        self._hasty.max_steps = _STEPS_TO_A_RIVAL
         self._patience, self._looks = 6, 0
         self._turns: dict[int, float | None] = {}
 
@@ -72,7 +78,9 @@ class _Expedition:
 
     def climb_from(self, start: Point) -> None:
         surface, peaks = self.surface, self.peaks
-        finding = ascend_warily(surface, start)
+        finding = ascend_warily(self._hasty if peaks else surface, start)
+        if peaks and finding.ascent.stop == Stop.EXHAUSTED and finding.value > peaks[0].value:
+            finding = ascend_warily(surface, finding.ascent.point)
         for index, turn in self._turns.items():
             if turn and peaks:
                 x, anchor = finding.ascent.point[index], peaks[0].ascent.point[index]

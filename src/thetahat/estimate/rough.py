@@ -28,7 +28,9 @@ def ascend_warily(surface: Surface, start: Point) -> Finding:
     """`ascend` by way of any guide that the objective has, and with a corner never taken for a smooth peak."""
     origin = start
     if isinstance(surface.objective, FunctionObjective) and (guide := surface.objective.guide()):
-        approach = climb(guide, start, surface.low, surface.high, surface.rows, guide.max_steps)
+        approach = climb(
+            guide, start, surface.low, surface.high, surface.rows, min(guide.max_steps, 4 * surface.max_steps)
+        )
         start = start if approach.stop == Stop.IMPOSSIBLE else approach.point
         if collapse := _collapse(surface, origin, start):
             return collapse

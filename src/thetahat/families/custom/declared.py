@@ -104,7 +104,8 @@ class Declared(Family):
             functions["low"] = lambda _, **params: self._interval_at(**params).low
             functions["high"] = lambda _, **params: self._interval_at(**params).high
         has_edges = any(p.domain.has_low or p.domain.has_high for p in self.parameters)
-        return {key: Written(f, self.names, self._probes, has_edges) for key, f in functions.items() if f}
+        meets_zero = not isinstance(declared.support, Interval) or bool(declared.support.holds(0.0))
+        return {key: Written(f, self.names, self._probes, has_edges, meets_zero) for key, f in functions.items() if f}
 
     def _is_stale(self) -> bool:
         return any(

@@ -28,14 +28,25 @@ def taking(function: Callable[..., Any], names: Sequence[str]) -> Callable[..., 
     return lambda *args, **params: function(*args, **{k: v for k, v in params.items() if k in slots})
 
 
-def _with_xlogy(expr: Expr) -> Expr:
-    """The formula with `x * log(p)` taken as 0 at x = 0, so that p can reach 0."""
+def _is_power(f: Expr) -> bool:
+    """Whether this is how a trace writes a power whose base differs from row to row."""
+    is_product = f.op is graph.EXP and f.args[0].op is graph.MULTIPLY
+    return is_product and any(arg.op is graph.LOG and arg.depends & ROW for arg in f.args[0].args)
+
+
+def _mended_at_zero(expr: Expr, has_edges: bool, meets_zero: bool) -> Expr:
+    """The formula with values and slopes where a logarithm in its trace is of 0.
+
+    `x * log(p)` is 0 at x = 0, so that p can reach an edge. A power of 0 is 0 whatever moves.
+    """
     done: dict[Expr, Expr] = {}
     for f in graph.walk([expr]):
-        done[f] = graph.rebuild(f, tuple(done[arg] for arg in f.args))
-        for count, log in permutations(done[f].args) if done[f].op is graph.MULTIPLY else ():
+        done[f] = new = graph.rebuild(f, tuple(done[arg] for arg in f.args))
+        for count, log in permutations(new.args) if has_edges and new.op is graph.MULTIPLY else ():
             if count.depends == ROW and log.op is graph.LOG and log.depends == VARIABLE:
                 done[f] = xlogy(count, log.args[0])
+        if _is_power(new) and (meets_zero or any(g.op is graph.ABS for g in graph.walk([new]))):
+            done[f] = graph.where(new.args[0] <= -np.inf, 0.0, new)
     return done[expr]
 
 
@@ -46,18 +57,32 @@ class Written:
     that the function read. Otherwise it is called each time and differentiated numerically.
     """
 
-    def __init__(self, function: Callable[..., Any], names: Sequence[str], probes: Any, has_edges: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], names: Sequence[str], probes: Any, has_edges: bool, meets_zero: bool
+    ) -> None:
         """`probes` has a row of typical values for x and for each parameter.
 
-        `has_edges` says that a parameter may lie on an end of its domain.
+        `has_edges` says that a parameter may lie on an end of its domain, and `meets_zero` that x may be 0.
         """
         self._function, self._names, self._probes = taking(function, names), names, probes
         self.symbols = [X, *map(graph.variable, names)]
         self.seen = self.trace()
         self.expr = self.seen if self.seen is not None and self._is_faithful(self.seen) else None
-        if self.expr is not None and has_edges:
-            self.expr = _with_xlogy(self.expr)
-        self._opaque = numerical(self.direct)
+        self.is_smooth = self.expr is not None and not has_branches(graph.walk([self.expr]))
+        """Whether it is traced, and has no corner or step that moves with the parameters."""
+        if self.expr is not None:
+            self.expr = _mended_at_zero(self.expr, has_edges, meets_zero)
+        self._opaque = numerical(self.direct, stacks=self.expr is None and self._takes_arrays())
+
+    @np.errstate(all="ignore")
+    def _takes_arrays(self) -> bool:
+        """Whether the parameters may be arrays too, so that one call serves several values of them."""
+        try:
+            together = self._call(*self._probes.copy())
+            apart = [self.direct(probe[:1], *probe[1:])[0] for probe in self._probes.T]
+            return np.shape(together) == (len(apart),) and np.allclose(together, apart, rtol=1e-12, equal_nan=True)
+        except Exception:
+            return False
 
     def trace(self) -> Expr | None:
         try:
@@ -95,7 +120,9 @@ class Written:
         """The function itself. One that branches on its arguments is given them a number at a time."""
         shape = np.broadcast_shapes(*map(np.shape, args))
         try:
-            result = self._call(*args)
+            # Copies, since a formula may work in place on what it is given.
+            x = np.array(np.broadcast_to(args[0], shape), float)[()]
+            result = self._call(x, *(arg.copy() if type(arg) is np.ndarray else arg for arg in args[1:]))
         except (TypeError, ValueError, ArithmeticError):
             result = None
         if result is None:
@@ -118,11 +145,6 @@ class Written:
             return graph.substitute([self.expr], dict(zip(self.symbols, map(graph.number, args), strict=True)))[0]
         value, shape = self._evaluate(*args)[0], np.broadcast(*args, 0).shape
         return value if np.shape(value) == shape else np.broadcast_to(value, shape)
-
-    @property
-    def is_smooth(self) -> bool:
-        """Whether it is traced, and has no corner or step that moves with the parameters."""
-        return self.expr is not None and not has_branches(graph.walk([self.expr]))
 
     def kinked(self) -> str | None:
         """The parameter, if any, at whose value the formula switches from one branch to another."""
