@@ -16,6 +16,7 @@ every parameter is left free. SciPy's density scores both answers. The outcomes 
 
 import argparse
 import signal
+import sys
 import time
 import warnings
 from collections import Counter
@@ -26,8 +27,10 @@ import scipy.stats
 from scipy.stats._distr_params import distcont
 
 import thetahat as th
+from thetahat.data.sample import Sample
 from thetahat.estimate.search import search
 from thetahat.families.scipy_laws import adapt
+from thetahat.likelihood.task import Task
 
 
 class TooSlow(BaseException):
@@ -77,9 +80,6 @@ def their_fit(law, x):
 
 def highest_reached(law, x):
     """The highest log-likelihood on any of our climbs."""
-    from thetahat.data.sample import Sample
-    from thetahat.likelihood.task import Task
-
     return max(finding.value for finding in search(Task(adapt(law), Sample(x, x)).surface()))
 
 
@@ -106,10 +106,7 @@ def compare(law, x, seconds):
     gap = ours - theirs
     answers = f"SciPy {np.round(params or [], 3)}, ours {np.round(list(fit.params.values()), 3)}"
     outcome = "better" if gap > 1e-6 else "same" if gap > -1e-6 else "spike" if spike else "worse"
-    return (
-        outcome,
-        f"{spent:.1f} s, {gap:+.2g}, {fit.status}, {answers}",
-    )
+    return outcome, f"{spent:.1f} s, {gap:+.2g}, {fit.status}, {answers}"
 
 
 def main():
@@ -142,7 +139,8 @@ def main():
             if outcome == "slow":
                 break
     print(", ".join(f"{outcome} {count}" for outcome, count in counts.most_common()))
+    return int(counts["worse"] > 0)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

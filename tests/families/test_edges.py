@@ -255,3 +255,10 @@ def test_a_truncated_laplace_finds_the_highest_of_its_corners(seed):
     law = stats.laplace(x[:, None, None], np.geomspace(0.3, 3, 400)[:, None])
     best = (law.logpdf(x) - law.logsf(floor)).sum(-1).max()
     assert th.fit(x, "laplace", truncation=(floor, None)).loglik >= best - 1e-9
+
+
+@pytest.mark.parametrize("x", [[0.7101659038866516, 183.35078052677116], [4.935883933953163, 64.02373753905468]])
+def test_two_cauchy_values_leave_a_semicircle_of_estimates(x):
+    fit = th.fit(x, "cauchy")
+    assert fit.status == "not_unique"
+    assert np.hypot(fit.params["loc"] - np.mean(x), fit.params["scale"]) == pytest.approx(np.ptp(x) / 2, rel=1e-4)

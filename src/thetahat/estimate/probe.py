@@ -89,14 +89,15 @@ def _brink(
     return inside
 
 
-def _ends_abruptly(surface: Surface, walk: _Walk, held: dict[int, float], index: int, top: Ascent) -> bool:
+def _ends_abruptly(
+    surface: Surface, walk: _Walk, held: dict[int, float], index: int, top: Ascent, is_near_start: bool
+) -> bool:
     """Whether a side is the end of a level ridge, and not the slope that leads up to a runaway."""
     if walk.fallen is None:
         return True
-    # A ridge ends only where some other coordinate runs out of room.
-    if walk.fallen.stop == Stop.CONVERGED and not any(
-        not a < x < b for x, a, b in zip(walk.fallen.point, surface.low, surface.high, strict=True)
-    ):
+    # A ridge ends only where some other coordinate runs out of room, or where it bends back near its start.
+    inside = all(a < x < b for x, a, b in zip(walk.fallen.point, surface.low, surface.high, strict=True))
+    if walk.fallen.stop == Stop.CONVERGED and inside and not is_near_start:
         return False
     # Each thousandfold smaller drop is far nearer to the end of a ridge, but about as far along a runaway.
     drops = np.array([1e4, 10, 0.01]) * tolerance(surface, top.value)
@@ -147,7 +148,10 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
         return Finding(Kind.RIDGE, shown, pinned, [walk.last.point for walk in walks])
     for walk, other in zip(walks, walks[::-1], strict=True):
         if walk.endless:
-            abrupt = _ends_abruptly(surface, other, held, index, max(ascent, walk.last, key=lambda a: a.value))
+            top = max(ascent, walk.last, key=lambda a: a.value)
+            abrupt = _ends_abruptly(
+                surface, other, held, index, top, abs(other.last.point[index] - origin[index]) < span
+            )
             return Finding(Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, pinned, [ascent.point, walk.last.point])
     if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
         return finding

@@ -10,6 +10,7 @@ from thetahat.estimate.approach import approach
 from thetahat.estimate.ascend import ascend, examine
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.slices import climb_within, moved, slope, tolerance
+from thetahat.estimate.verdict import on_edges
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop, climb
 
@@ -103,6 +104,17 @@ def distinct(peaks: list[Finding]) -> list[Finding]:
     return kept
 
 
+def _ties_with_a_peak(surface: Surface, finding: Finding, findings: list[Finding]) -> bool:
+    """Whether an interior peak elsewhere is just as high, and so may be only a point on a curved ridge."""
+    return not surface.spikes and any(
+        peak.kind is Kind.PEAK
+        and abs(peak.value - finding.value) < tolerance(surface, peak.value) / 100
+        and not (peak.pinned or any(on_edges(surface, peak.ascent.point)))
+        and len(distinct([peak, finding])) == 2
+        for peak in findings
+    )
+
+
 def _settled(surface: Surface, findings: list[Finding], origin: Point) -> list[Finding]:
     """The findings, with the highest unresolved ones examined where that could change the verdict."""
     best = max((finding.value for finding in findings if finding.is_attained), default=-np.inf)
@@ -112,7 +124,8 @@ def _settled(surface: Surface, findings: list[Finding], origin: Point) -> list[F
         margin = tolerance(surface, finding.value)
         # Below a runaway, a climb that is still going or has reached the same height is on the same slope.
         follows = runaway and (finding.ascent.stop == Stop.EXHAUSTED or finding.value > runaway.value - 100 * margin)
-        if finding.kind is not Kind.UNRESOLVED or finding.value <= best + margin or follows:
+        is_open = finding.kind is Kind.UNRESOLVED and not follows
+        if not (is_open and (finding.value > best + margin or _ties_with_a_peak(surface, finding, findings))):
             settled.append(finding)
             continue
         examined += 1
@@ -127,7 +140,8 @@ def _settled(surface: Surface, findings: list[Finding], origin: Point) -> list[F
 def _standing(surface: Surface, finding: Finding) -> tuple[int, float]:
     margin = tolerance(surface, finding.value)
     if finding.is_attained:
-        return 1, finding.value + margin
+        # A peak that ties with a ridge is a point on it.
+        return 1, finding.value + margin * (1.1 if finding.kind is Kind.RIDGE else 1.0)
     # Where the likelihood is known to be unbounded, a peak of any height is the customary estimate.
     if finding.kind is Kind.UNRESOLVED:
         return -2 if surface.spikes or finding.value == -np.inf else 1, finding.value - margin

@@ -49,8 +49,11 @@ class Cauchy(Family):
         return dict(zip(self.names, data.middle(), strict=True))
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
-        # With the scale free and the data complete there is one peak (Copas 1975).
-        return ("scale" in data.known) | ((data.count < 20) & (not data.complete))
+        # With the scale free and the data complete there is one peak (Copas 1975),
+        # unless two values have half the weight each, and the whole semicircle between them is as likely.
+        loc, scale = params["loc"], params["scale"]
+        on_semicircle = abs((loc - data.min) * (data.max - loc) - scale * scale) < 1e-6 * scale * scale
+        return ("scale" in data.known) | ((data.count < 20) & (not data.complete)) | on_semicircle
 
     def restarts(self, data: Summary) -> Iterator[Params]:
         width = data.known.get("scale", data.middle()[1] / 4)
