@@ -42,19 +42,22 @@ def negate(test: Lane) -> Lane:
 
 def larger(a: Lane, b: Lane) -> Lane:
     """The larger of two lanes; `b` where `a` is NaN."""
-    return where(a > b, a, b)
+    test = a > b
+    return np.where(test, a, b) if type(test) is np.ndarray else a if test else b
 
 
 def smaller(a: Lane, b: Lane) -> Lane:
     """The smaller of two lanes; `b` where `a` is NaN."""
-    return where(a < b, a, b)
+    test = a < b
+    return np.where(test, a, b) if type(test) is np.ndarray else a if test else b
 
 
 def power_of_two(size: Lane) -> Lane:
     """A power of two within a factor of two of `size`, or 1 for 0. Dividing by it loses nothing."""
     if type(size) is np.ndarray:
         return np.ldexp(1.0, np.frexp(size)[1].clip(-1000, 1000))
-    return math.ldexp(1.0, max(-1000, min(math.frexp(size)[1], 1000)))
+    exponent = math.frexp(size)[1]
+    return 2.0 ** (-1000 if exponent < -1000 else 1000 if exponent > 1000 else exponent)
 
 
 def take(lane: Lane, chosen: Any) -> Lane:
@@ -89,7 +92,8 @@ class Formula:
         return writer.define(f"def generated({names}):\n{writer.take(1)}    return ({results})")
 
     @cached_property
-    def _on_floats(self) -> Any:
+    def on_floats(self) -> Any:
+        """Like `single`, but it may raise one of `FLOAT_FAULTS`."""
         return self._generate(FloatWriter(self._inputs))
 
     @cached_property
@@ -99,7 +103,7 @@ class Formula:
     def single(self, *values: Any) -> Any:
         """The outputs for one problem, whose inputs are Python floats."""
         try:
-            return self._on_floats(*values)
+            return self.on_floats(*values)
         except FLOAT_FAULTS:
             return tuple(np.asarray(result).item() for result in self.batch(*values))
 

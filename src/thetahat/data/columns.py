@@ -11,12 +11,12 @@ import numpy as np
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 
-_FLOAT = np.dtype(float)
+FLOAT = np.dtype(float)
 
 
 def as_numbers(values: Any, what: str) -> Floats:
     """An array of any shape, which may share memory with `values` and so must not be changed."""
-    if type(values) is np.ndarray and values.dtype == _FLOAT:
+    if type(values) is np.ndarray and values.dtype == FLOAT:
         return values
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, as_numbers(values.data, what))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.data.censored import Censored, from_scipy
-from thetahat.data.columns import as_column, as_number_or_column
+from thetahat.data.columns import FLOAT, as_column, as_number_or_column
 from thetahat.data.faults import missing_rows, refuse_any, value_faults, weight_faults
 from thetahat.data.sample import Sample
 from thetahat.errors import DataError, unknown_name
@@ -21,7 +21,7 @@ _MOST_COPIED = 200_000
 def gather(data: Any, weights: Any = None, truncation: Any = None, known: Mapping[str, Any] = {}) -> Sample:
     """The arguments as columns of one length. Their entries are not yet checked."""
     if type(data) is np.ndarray and weights is truncation is None and not known:
-        values = _own(as_column(data, "the data"))
+        values = _own(data if data.dtype is FLOAT and data.strides == (8,) else as_column(data, "the data"))
         return Sample(values, values)
     if type(data).__name__ == "CensoredData":
         if any(np.ndim(extra) for extra in (weights, *(truncation or ()), *known.values())):

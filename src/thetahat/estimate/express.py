@@ -34,6 +34,7 @@ from thetahat.solve.step import inverter
 
 # Looking up a member of an enumeration is slow.
 _MAXIMUM = Status.MAXIMUM
+_AS_GIVEN = Standard()
 
 
 class Express:
@@ -46,8 +47,8 @@ class Express:
         support = family.support
         self._least = support.low if support.has_low else math.nextafter(support.low, math.inf)
         self._greatest = support.high if support.has_high else math.nextafter(support.high, -math.inf)
-        program = chart.program((Term("exact", False, False),))
-        self._evaluate = program.single
+        program = chart.program((Term("standard", False, False),))
+        self._evaluate = program.on_floats
         kernels = program.statistics + program.passes
         passes = 1 if solved.closed_form else 4
         self._kernels = [(runners_of(k), passes if k in program.passes else 0) for k in kernels]
@@ -88,18 +89,19 @@ class Express:
 
     def __call__(self, sample: Sample, engine: str) -> Result | None:
         """The result, if it is a plain one."""
-        family, x, extent = self._family, sample.lower, sample.extent
-        (least, greatest), rows = extent, len(x)
-        if rows >= self._most_rows or not (self._least <= least and greatest <= self._greatest):
+        family, x = self._family, sample.lower
+        least, greatest = extent = sample.extent
+        if (rows := len(x)) >= self._most_rows or not (self._least <= least and greatest <= self._greatest):
             return None
         if family.discrete and (np.floor(x) != x).any():
             return None
         count, (centre, scale) = float(rows), (standard := Standard.of(family, least, greatest))
-        summary = Summary(x, None, None, count, centre, scale)
+        z = x if standard == _AS_GIVEN else (x - centre if centre else x) * (1 / scale)
+        summary = Summary(x, None, None, count, centre, scale, {}, True, 1.0, None, "numpy", extent, z)
         guess = self._solved.start(summary)
         try:
             start, box, settled = self._open(guess, standard, extent)
-            table, given = Table({"x": x}, rows), [centre, scale, least, greatest, count]
+            table, given = Table({"x": z}, rows), [centre, scale, least, greatest, count]
             for i, (runners, passes) in enumerate(self._kernels):
                 sums = runners.choose(engine, rows, passes or 1).single(table, settled[i])
                 given += (sums,) if passes else sums()
@@ -128,11 +130,8 @@ def _express_for(family: Family, suited: Family) -> Express | None:
 
 
 def express(task: Task) -> Result | None:
-    sample = task.sample
-    if type(sample) is not Sample or not sample.is_plain or len(sample.lower) >= LEAST_THINNED:
+    sample, family = task.sample, task.family
+    if task.fixed or task.bounds or task.start or type(sample) is not Sample or not (sample.is_plain and task.is_plain):
         return None
-    if task.fixed or task.bounds or task.start or not task.is_plain:
-        return None
-    family = task.family
     way = _express_for(family, family.suited_to(sample.extent[1]) if family.discrete else family)
     return way(sample, task.engine) if way else None

@@ -102,7 +102,7 @@ class Summary:
         if self.offsets is None and self.weights is None and rows <= BLOCK:
             values = of(self.x) if of else self.x
             mean = values.dot(_ONES[:rows]) / self.count
-            values = values - mean
+            values = values - float(mean)
             return mean, (values.dot(values) / self.count) ** 0.5
         if self.offsets is None and rows >= _LEAST_FOR_ENGINE:
             return self._long_moments(of or (lambda x: x))

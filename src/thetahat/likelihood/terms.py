@@ -23,7 +23,7 @@ _LEAST_MERGED = 400
 
 class Term(NamedTuple):
     kind: str
-    """exact, right, left, interval or narrow."""
+    """exact, right, left, interval or narrow; or standard, for exact values already in standard units."""
     window: bool
     """Whether its rows are truncation windows, whose probability divides the likelihood."""
     weighted: bool
@@ -133,8 +133,8 @@ def row_loglik(family: Family, kind: str, params: Params, standard: Standard) ->
     def at(formula: Callable[..., Value], name: str) -> Value:
         return formula(family, column(name), params)
 
-    if kind == "exact":
-        return family.logpdf(column("x"), **params) - np.log(standard.scale)
+    if kind in ("exact", "standard"):
+        return family.logpdf(column("x") if kind == "exact" else graph.column("x"), **params) - np.log(standard.scale)
     if kind in ("right", "left"):
         return at(tails.logsf, "lower") if kind == "right" else at(tails.logcdf, "upper")
     cdf, sf = ((at(tail, "lower"), at(tail, "upper")) for tail in (tails.logcdf, tails.logsf))

@@ -16,12 +16,12 @@ def sprint(
 
     `evaluate(*point, *given)` is the jet, and `box` the low sides and then the high. The results are
     the value, whether the point moved, the firmness, the point and the jet; or None at the first
-    sign of trouble, which is left to `climb`.
+    sign of trouble, which is left to `climb`. It may raise one of `FLOAT_FAULTS`.
     """
-    plan, point, least = free_planner(len(start)).single, start, -math.inf
+    plan, point, least = free_planner(len(start)), start, -math.inf
     for steps in range(_MOST_STEPS):
         jet = evaluate(*point, *given)
-        usable, decrement, firmness, drift, *point = plan(*point, *box, *jet)
+        usable, decrement, firmness, drift, point = plan(point, box, jet)
         if not (usable and jet[0] > least):
             return None
         if has_converged(decrement, drift, rows):

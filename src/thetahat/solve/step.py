@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.calculus.graph import ZERO, Value, where
+from thetahat.calculus.graph import ZERO, Value, variable, where
 from thetahat.calculus.lanes import Formula
+from thetahat.calculus.shaped import shaped_function
 from thetahat.engines.table import Floats
 
 # Past this dimension LAPACK factorises faster than unrolled code can be generated.
@@ -169,24 +170,21 @@ def planner(size: int) -> Formula:
 
 
 @cache
-def free_planner(size: int) -> Formula:
-    """The plan where no edge and no trust radius is in the way, from the point, low, high and jet.
+def free_planner(size: int) -> Callable[..., Any]:
+    """For one problem, the plan where no edge and no trust radius is in the way, from the point, box and jet.
 
     The results are whether that is so; the decrement, the firmness and the drift; and the point reached.
     """
-
-    def plan(*inputs: Value) -> list[Any]:
-        point, low, high = _chunks(inputs[: 3 * size], size)
-        gradient, *hessian = _chunks(inputs[3 * size + 1 :], size)
-        lower, inverse_pivots, firmness = _factorise(hessian, [ZERO] * size)
-        step = _solve(lower, inverse_pivots, gradient)
-        reached, drift = [x + s for x, s in zip(point, step, strict=True)], _drift(point, step)
-        usable = (firmness > LEAST_FIRMNESS) & (drift <= 1)
-        for x, a, b in zip(reached, low, high, strict=True):
-            usable &= (a < x) & (x < b)
-        return [usable, _dot(gradient, step), firmness, drift, *reached]
-
-    return Formula.of(plan, 1 + 4 * size + size * size)
+    lengths = {"point": size, "box": 2 * size, "jet": 1 + size + size * size}
+    point, box, jet = ([variable(f"{name}{i}") for i in range(length)] for name, length in lengths.items())
+    gradient, *hessian = _chunks(jet[1:], size)
+    lower, inverse_pivots, firmness = _factorise(hessian, [ZERO] * size)
+    step = _solve(lower, inverse_pivots, gradient)
+    reached, drift = [x + s for x, s in zip(point, step, strict=True)], _drift(point, step)
+    usable = (firmness > LEAST_FIRMNESS) & (drift <= 1)
+    for x, a, b in zip(reached, box[:size], box[size:], strict=True):
+        usable &= (a < x) & (x < b)
+    return shaped_function([point, box, jet], (usable, _dot(gradient, step), firmness, drift, reached))
 
 
 @cache
