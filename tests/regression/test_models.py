@@ -251,3 +251,67 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
         monkeypatch.setenv("THETAHAT_THREADS", threads)
         found.append(th.regress(y, x, "poisson", engine="numpy").params)
     assert found[0] == found[1]
+
+
+def test_firth_with_hundreds_of_levels_adds_a_half_to_each():
+    rng = np.random.default_rng(20)
+    level, y = np.repeat(np.arange(320), 6), rng.random(1920) < 0.2
+    fit = th.regress({"level": level, "y": y}, "y ~ C(level)", "bernoulli", penalty=th.Firth())
+    assert fit.predict({"level": range(320)}) == pytest.approx((np.bincount(level, y) + 0.5) / 7, abs=1e-7)
+
+
+@pytest.mark.parametrize("origin", [2000.0, 1e9])
+def test_a_large_design_is_least_squares_wherever_its_origin(origin):
+    rng = np.random.default_rng(21)
+    x = rng.normal(size=(100_000, 11)) * 20
+    y = x @ rng.normal(size=11) + rng.normal(size=100_000)
+    fit = th.regress(y, with_ones(*(x + origin).T), "normal", on={"sigma": np.ones(100_000)})
+    centred = with_ones(*(x + origin - origin).T)
+    best, (squares,), *_ = np.linalg.lstsq(centred, y)
+    assert values(fit)[1:12] == pytest.approx(best[1:], rel=1e-8)
+    errors = np.sqrt(squares / 100_000 * np.linalg.inv(centred.T @ centred).diagonal())
+    assert list(fit.se.values())[1:12] == pytest.approx(errors[1:], rel=1e-6)
+
+
+def test_a_wide_design_beside_a_narrow_one():
+    rng = np.random.default_rng(22)
+    x, y = rng.normal(size=(3000, 60)), rng.normal(size=3000)
+    fit = th.regress(y, x, "normal", on={"sigma": np.ones(3000)})
+    assert values(fit)[:60] == pytest.approx(np.linalg.lstsq(x, y)[0])
+
+
+def test_the_inverse_link():
+    fit = th.regress({"y": [1.0, 3.0, 2.0, 6.0], "g": list("aabb")}, "y ~ g", "normal", links="inverse")
+    assert values(fit) == pytest.approx([1 / 2, 1 / 4 - 1 / 2, np.sqrt(2.5)])
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_a_custom_family_with_corners_in_any_units(unit):
+    @th.family(loc=th.real, scale=th.positive)
+    def double_exponential(x, loc, scale):
+        return -abs(x - loc) / scale - np.log(2 * scale)
+
+    rng = np.random.default_rng(23)
+    x = with_ones(rng.normal(size=101))
+    y = unit * (3 * x[:, 1] + rng.laplace(size=101))
+    assert th.regress(y, x, double_exponential).loglik == pytest.approx(th.regress(y, x, "laplace").loglik, abs=1e-6)
+
+
+def test_two_lines_in_either_order_are_one_maximum():
+    rng = np.random.default_rng(24)
+    x = rng.normal(size=80)
+    table = {"x": x, "y": np.where(rng.random(80) < 0.5, 3 * x + 5, -x) + 0.3 * rng.normal(size=80)}
+    fit = th.regress(table, "y ~ x", th.mixture("normal", "normal"), on={"mu_2": "~ x"})
+    assert fit.status == "maximum"
+    assert values(fit)[:4] == pytest.approx([0, -1, 5, 3], abs=0.2)
+
+
+def test_heavy_tails_hidden_by_a_normal_fit_are_found():
+    rng = np.random.default_rng(26)
+    rows = rng.integers(10, 40)
+    x = with_ones(rng.normal(size=rows).round(1), rng.random(rows) < 0.3, rng.lognormal(size=rows).round(2))
+    y = x @ [0, 1.5, 1, -0.3] + rng.standard_t(1.5, rows)
+    y[np.argsort(x[:, 1])[: rng.integers(0, rows // 4 + 1)]] += 12
+    fit = th.regress(y, x, "student_t")
+    assert fit.loglik > th.regress(y, x, "normal").loglik + 7
+    assert_peak_of(fit, lambda v: stats.t.logpdf(y, v[4], x @ v[:4], v[5]).sum())

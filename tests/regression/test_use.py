@@ -205,3 +205,68 @@ def test_profile_limits_where_the_likelihood_has_corners():
         for limit in limits:
             drop = fit.loglik - th.regress(table, "y ~ x", "laplace", fixed={name: limit}).loglik
             assert 2 * drop == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.01)
+
+
+def test_an_offset_in_the_formula_follows_the_new_rows():
+    table = {"claims": [1, 4, 2, 9], "years": [2, 8, 1, 4], "zone": list("aabb")}
+    fit = th.regress(table, "claims ~ zone + offset(np.log(years))", "poisson")
+    assert len(fit.free) == 2
+    assert fit.predict({"zone": ["a", "b"], "years": 10}) == pytest.approx([5, 22])
+
+
+def test_powers_of_large_integers_do_not_wrap_round(table):
+    people = (table["load"] * 2e6).astype(np.int64)
+    whole, real = (th.regress(table | {"n": n}, "hours ~ I(n**3)", "weibull") for n in (people, people * 1.0))
+    assert whole.params == real.params
+
+
+def test_predictions_that_have_no_answer_are_refused(table):
+    with pytest.raises(th.DataError, match="not seen"):
+        th.regress(table, "hours ~ site", "weibull").predict({"site": [1.0, 2.0]})
+    with pytest.raises(th.DataError, match="identity link"):
+        th.regress(table, "hours ~ load", "weibull", links="identity").predict({"load": 100})
+    fit = th.regress(table | {"double": 2 * table["load"]}, "hours ~ load + double", "weibull")
+    reduced = th.regress(table, "hours ~ load", "weibull")
+    assert fit.predict({"load": 1, "double": 2}) == pytest.approx(reduced.predict({"load": 1}))
+    assert fit.confint()["scale:load"] == fit.confint()["scale:double"] == (-np.inf, np.inf)
+    with pytest.raises(th.DataError, match=r"collinear.*index 1"):
+        fit.predict({"load": 1, "double": [2, 3]})
+
+
+def test_a_column_of_identifiers_is_refused_at_once():
+    with pytest.raises(th.DataError, match="'id' has 20,000 levels"):
+        th.regress({"y": np.arange(20_000.0), "id": np.arange(20_000).astype(str)}, "y ~ id", "normal")
+
+
+def test_only_nested_regressions_are_tested(table):
+    large = th.regress(table, "hours ~ load + I(load**2)", "weibull")
+    for small in (th.fit(table["hours"], "weibull"), th.regress(table, "hours ~ offset(-load / 2)", "weibull")):
+        assert th.lr_test(small, large).pvalue == pytest.approx(stats.chi2.sf(2 * (large.loglik - small.loglik), 2))
+    for formula, family, link in [("site", "weibull", "log"), ("load", "gamma", "log"), ("load", "weibull", "inverse")]:
+        with pytest.raises(th.DataError, match="not a special case"):
+            th.lr_test(th.regress(table, f"hours ~ {formula}", family, links=link), large)
+
+
+def test_slopes_that_mean_nothing_under_the_null_take_a_bootstrap():
+    rng = np.random.default_rng(6)
+    table = {"x": rng.normal(size=60), "y": rng.poisson(6, 60) * (rng.random(60) < 0.6)}
+    large = th.regress(table, "y ~ x", th.zero_inflated("poisson"), on={"zero": "~ x"})
+    assert th.lr_test(th.regress(table, "y ~ x", "poisson"), large, reps=19).pvalue == 1 / 20
+
+
+def test_a_bootstrap_with_trials_by_row():
+    table = {"k": [1, 3, 2, 6, 4, 7, 5, 2], "n": [5, 7, 6, 9, 6, 9, 8, 7], "x": range(8)}
+    fit = th.regress(table, "k ~ x", "binomial", fixed={"trials": "n"})
+    assert np.isfinite(fit.bootstrap(5, "cases").params["p:x"]).all()
+
+
+def test_a_penalised_profile_follows_the_penalised_likelihood():
+    table = {"x": [1, 2, 3, 4, 5, 6], "y": [0, 0, 0, 1, 1, 1]}
+
+    def height(**options):
+        fit = th.regress(table, "y ~ x", "bernoulli", penalty=th.Ridge(0.5), **options)
+        return fit, fit.loglik - 0.5 * fit.params["p:x"] ** 2
+
+    fit, top = height()
+    for limit in fit.confint()["p:x"]:
+        assert 2 * (top - height(fixed={"p:x": limit})[1]) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-5)

@@ -102,3 +102,41 @@ def test_counts_without_extra_spread_reach_the_poisson():
     assert fit.loglik == pytest.approx(poisson.loglik)
     assert fit.se["mean:x"] == pytest.approx(poisson.se["rate:x"])
     assert fit.predict(table, "variance") == pytest.approx(poisson.predict(table))
+
+
+@pytest.mark.parametrize("family", ["laplace", "gumbel", "gev", "weibull", "gamma", "lognormal"])
+def test_an_exact_fit_is_named_for_any_family(family):
+    x = np.linspace(0, 1, 12)
+    y = np.exp(2 * x) if th.FAMILIES[family].support.low == 0 else 2 * x
+    assert "fit every row exactly" in refusal({"x": x, "y": y}, "y ~ x", family)
+
+
+def test_a_first_level_of_zeros_is_the_intercepts_runaway():
+    assert "rate:Intercept falls" in refusal({"y": [0, 0, 3, 1, 2, 5], "g": list("aabbcc")}, "y ~ g", "poisson")
+
+
+def test_a_group_with_no_spread_is_not_sent_to_firth():
+    message = refusal({"y": [1, 4, 2, 3, 3, 3], "g": list("aaabbb")}, "y ~ g", "normal", on={"sigma": "~ g"})
+    assert "sigma:g[T.b] falls" in message
+    assert "Firth" not in message
+
+
+def test_nested_factors_with_many_levels_are_collinear():
+    rng = np.random.default_rng(4)
+    shop = np.repeat(np.arange(120), 10)
+    table = {"y": rng.normal(size=1200), "shop": shop, "region": shop // 40}
+    fit, plain = (th.regress(table, f"y ~ {terms}", "normal") for terms in ("C(region) + C(shop)", "C(shop)"))
+    assert fit.status == "not_unique"
+    assert fit.aic == pytest.approx(plain.aic)
+
+
+def test_a_peak_that_is_level_to_rounding_is_still_the_maximum():
+    table = {
+        "a": [-1.9, -0.8, -0.3, 0, 0.1, 0.1, 0.4, 0.8, 1.1, 1.5],
+        "b": [0, 1, 1, 0, 0, 0, 0, 0, 1, 0],
+        "c": [1.96, 3.79, 0.38, 0.77, 0.89, 0.9, 1.52, 1.38, 0.38, 0.52],
+        "y": [0, 0, 0, 0, 0, 1, 0, 1, 1, 1],
+    }
+    fit = th.regress(table, "y ~ a + b + c", "bernoulli")
+    assert fit.status == "maximum"
+    assert (table["y"] - fit.predict()) @ np.transpose([table[name] for name in "abc"]) == pytest.approx(0, abs=1e-7)

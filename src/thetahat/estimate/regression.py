@@ -73,12 +73,17 @@ def _estimate(surface: Regression) -> Result:
     if not finding.is_attained:
         # The general search would come to the same verdict slowly, and could not say why.
         _refuse_exact_fit(surface)
-        if surface.penalty is None and (reason := separation(surface, finding.ascent.point)):
-            raise NoMaximumError(reason)
+        _refuse_separation(surface, finding)
         if chart.has_walls and not surface.spikes and surface.kinked is None and (result := at_a_vertex(surface)):
             return result
     if not sure:
         finding = _without_aliases(surface, search(surface)[0])
+    if finding.kind in (Kind.RIDGE, Kind.STRETCH):
+        _refuse_separation(surface, finding)  # Far enough out, a runaway looks level.
+    is_smooth = surface.kinked is None and not (chart.has_corners or chart.has_walls or surface.task.bounds)
+    if finding.kind is Kind.STRETCH and is_smooth and surface.first_shared == len(surface.coordinates):
+        # Where outcomes barely overlap the peak is level to rounding error, but a smooth one has no flat top.
+        finding = Finding(Kind.PEAK, finding.ascent, regular=bool(finding.ascent.firmness > 0))
     if finding.kind is Kind.UNRESOLVED and chart.has_walls and (result := at_a_vertex(surface)):
         return result
     return _winning_limit(surface, finding) or conclude(surface, finding)
@@ -90,6 +95,11 @@ def _refuse_exact_fit(surface: Regression) -> None:
             f"Cannot fit {surface.name}: no maximum exists. The terms fit every row exactly, so the likelihood keeps "
             f"rising as the spread shrinks to 0. Remove a term, add rows, or give {listed(names)} in fixed=."
         )
+
+
+def _refuse_separation(surface: Regression, finding: Finding) -> None:
+    if surface.penalty is None and (reason := separation(surface, finding.ascent.point)):
+        raise NoMaximumError(reason)
 
 
 def _without_aliases(surface: Regression, finding: Finding) -> Finding:

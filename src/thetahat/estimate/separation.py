@@ -29,22 +29,20 @@ _MOST_NAMED, _MOST_PRUNED = 8, 30
 
 def _leanings(surface: Regression, a: int, point: Floats) -> tuple[Any, Any]:
     """Which rows lose nothing as predictor `a` rises without limit, and which as it falls."""
-    plain = surface.task.predictors[a].link is IDENTITY
+    grid = _ON_A_PLAIN_SCALE if surface.task.predictors[a].link is IDENTITY else _ON_A_LOG_SCALE
     by_row = surface.loglik.evaluator(point)
 
     def of_block(index: int) -> Any:
         etas = surface.loglik.etas(index, point)
-        tried = (
-            [*etas[:a], np.full(len(etas[a]), eta), *etas[a + 1 :]]
-            for eta in (_ON_A_PLAIN_SCALE if plain else _ON_A_LOG_SCALE)
-        )
+        tried = ([*etas[:a], np.full(len(etas[a]), eta), *etas[a + 1 :]] for eta in grid)
         values = np.array([by_row(index, each)[0] for each in tried])
         # A formula may overflow once a row's probability has reached 1, where it stays.
         for ordered in (values, values[::-1]):
             for before, after in pairwise(ordered):
                 after[np.isnan(after) & (np.abs(before) < 1e-15)] = 0.0
         values = np.nan_to_num(values, nan=-1e300, neginf=-1e300)
-        here, slack = by_row(index)[0], 1e-9 * (1 + np.abs(values))
+        within = [*etas[:a], etas[a].clip(grid[0], grid[-1]), *etas[a + 1 :]]
+        here, slack = by_row(index, within)[0], 1e-9 * (1 + np.abs(values))
         return [
             ((v[1:] + s[1:]) >= v[:-1] - s[:-1]).all(0) & (v[-1] > -1e300) & ~(v[-1] + s[-1] < here)
             for v, s in ((values, slack), (values[::-1], slack[::-1]))

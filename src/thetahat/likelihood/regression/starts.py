@@ -31,6 +31,8 @@ _POWERS = {(Units.SCALE, LOG): 1, (Units.LOG_SCALE, IDENTITY): 1, (Units.RATE, L
 # has a fair chance of a draw with no outlier in it.
 _DRAWN, _CLIMBED, _WIDEST = 200, 4, 30
 _KNOTS_TRIED = 60
+# With no more rows than this for each term, a fit can bend far enough to hide its outliers.
+_FEW_PER_TERM = 30
 
 
 def action_of(family: Family, name: str, link: Link) -> int | None:
@@ -133,9 +135,7 @@ class Starts:
             yield self._place(family.start(self._summary), 0.0)
         yield from (self._place(guess, eta) for guess in family.restarts(summary))
         name, values = family.scan(summary) or ("", ())
-        for value in list(values)[:: max(len(values) // 5, 1)]:
-            known = {**summary.known, name: np.float64(value)}
-            yield self._place(family.start(replace(summary, known=known)) | known, eta)
+        yield from (self._holding(summary, eta, name, value) for value in list(values)[:: max(len(values) // 5, 1)])
         if self._surface.kinked is not None:
             # Every knot may hold a peak of its own.
             knots, start = self._surface.knots(), list(self.first())
@@ -145,6 +145,23 @@ class Starts:
         for position in self._resistant():
             summary, eta = self._residuals(position)
             yield self._place(family.start(summary), eta)
+            yield from (self._holding(summary, eta, name, 1.0) for name in self._tail_names)
+
+    @cached_property
+    def _tail_names(self) -> list[str]:
+        """The shared parameters that give a light-tailed law at infinity, as degrees of freedom do."""
+        return [parameter.name for parameter in self._surface.chart.moving if parameter.reaches_infinity]
+
+    def by_tail_weight(self) -> tuple[int, list[Point]] | None:
+        """A light-tailed fit bends towards outliers, so that its residuals hide the peak with heavy tails."""
+        for name in self._tail_names:
+            starts = [self._holding(*self._after_least_squares, name, value) for value in (300.0, 30.0, 8.0, 2.0)]
+            return self._surface.first_shared + self._surface.chart.free.index(name), starts
+        return None
+
+    def _holding(self, summary: Summary, eta: Any, name: str, value: float) -> Point:
+        known = {**summary.known, name: np.float64(value)}
+        return self._place(self._family.start(replace(summary, known=known)) | known, eta)
 
     def _resistant(self) -> list[Floats]:
         """Exact fits to a few rows that leave the least median residual (Rousseeuw 1984).
@@ -191,6 +208,8 @@ class Starts:
     def leave_doubt(self, point: Point) -> bool:
         """Whether a peak here leaves room for a higher one."""
         surface, family = self._surface, self._family
+        if self._tail_names and len(surface.task.sample) <= _FEW_PER_TERM * len(point):
+            return True
         if surface.kinked is not None or not family.may_doubt:
             return surface.kinked is not None
         if family.may_have_other_peaks(*self.as_one_sample(point)):

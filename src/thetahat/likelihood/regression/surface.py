@@ -249,6 +249,9 @@ class Regression(Surface):
     def may_have_other_peaks(self, point: Point) -> Lane:
         return bool(self.task.start) or self.starts.leave_doubt(point)
 
+    def scan(self) -> tuple[int, list[Point]] | None:
+        return self.starts.by_tail_weight()
+
     def knots(self) -> Floats:
         assert self.kinked is not None
         ends = np.unique([self.task.sample.lower, self.task.sample.upper])
