@@ -1,7 +1,6 @@
 """What the pictures of one fitted law against its data show."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -11,18 +10,13 @@ from scipy.special import expit, logit
 
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats
-from thetahat.errors import Error
 from thetahat.families.distribution import Distribution
 from thetahat.fitting.pictures import empirical
+from thetahat.fitting.pictures.bands import cdf_band, quantile_band, share_limits
 from thetahat.fitting.pictures.bins import bin_edges
-from thetahat.fitting.pictures.effort import BAND_SECONDS, is_quick_to_profile
 from thetahat.fitting.result import Fit
-from thetahat.inference import profile, targets
-from thetahat.inference.estimates import Estimate
-from thetahat.inference.intervals import OutOfTimeError, hurried
 from thetahat.likelihood.reduce import tallied
 from thetahat.likelihood.windows import Window
-from thetahat.report.plots.canvas import percent
 from thetahat.report.plots.law import (
     Band,
     Cumulative,
@@ -34,7 +28,7 @@ from thetahat.report.plots.law import (
     Values,
 )
 
-_MOST_POINTS, _CURVE_POINTS, _BAND_POINTS = 600, 300, 19
+_MOST_POINTS, _CURVE_POINTS = 600, 300
 # Positive values whose largest is this many times their median get a logarithmic axis.
 _HEAVY_TAIL = 20
 _LEAST_RETURN_PERIOD, _USUAL_RETURN_PERIOD = 1.05, 1000
@@ -78,7 +72,7 @@ class LawAndData:
     def _points(self) -> tuple[Floats, Floats, Any]:
         """Where the data are plotted: values, their probabilities within the window, and the steps they are of.
 
-        A measured value goes half way up its step (Meeker and Escobar 1998, section 6.4). The probability
+        A measured value goes half way up its step. The probability
         is known only at the top of any other.
         """
         steps = self._steps
@@ -151,51 +145,15 @@ class LawAndData:
             x = np.unique(np.r_[fitted.x, self._grid(fitted.x[0], fitted.x[-1], False)])
             p = self._law.cdf(x)
             fitted = Curve(x[p < 1], p[p < 1]) if p[0] < 1 else Curve(x, p)
-            return fitted, self._cdf_band(fitted)
+            return fitted, cdf_band(self._fit, fitted, self._level)
         # The band runs on beyond the curve, so that its cut ends are out of sight.
-        return fitted, self._quantile_band(self._curve(least, most, beyond=2.0))
+        return fitted, quantile_band(self._fit, self._curve(least, most, beyond=2.0), self._level, self._is_positive)
 
     def _curve(self, least: float, most: float, beyond: float = 0.0) -> Curve:
         """The fitted cdf at even steps of the log odds."""
         first, last = np.clip([logit(least) - beyond, logit(most) + beyond], -32, 32)
         p = expit(np.linspace(first, last, _CURVE_POINTS))
         return Curve(self._law.ppf(p), p)
-
-    def _limits(self, estimate: Estimate) -> tuple[str, Floats] | None:
-        """By the profile likelihood where that is quick, or else by normal theory where that holds."""
-        fitted, level = self._fit._fitted, self._level
-        if is_quick_to_profile(fitted):
-            with suppress(Error, OutOfTimeError):
-                peak = hurried(fitted.peak("A confidence band"), BAND_SECONDS)
-                limits = profile.limits(targets.of_quantity(peak, estimate._quantity, len(estimate.value)), level)
-                if not np.isnan(limits).any():
-                    return f"{percent(level)} profile band", limits
-        with suppress(Error):
-            if not np.isnan(limits := np.array(estimate.confint(level, "wald"))).any():
-                return f"{percent(level)} Wald band", limits
-        return None
-
-    def _quantile_band(self, fitted: Curve) -> Band | None:
-        nodes = np.linspace(0, _CURVE_POINTS - 1, _BAND_POINTS).astype(int)
-        if not self._fit.free or not (found := self._limits(self._fit.quantile(fitted.p[nodes]))):
-            return None
-        label, limits = found
-        # Between the nodes, what is interpolated is the band's distance from the curve.
-        there, back = (np.log, np.exp) if (limits > 0).all() and self._is_positive else (np.asarray, np.asarray)
-        reach = 100 * np.ptp(there(fitted.x))
-        gaps = np.clip(there(limits) - there(fitted.x[nodes]), -reach, reach)
-        gaps = scipy.interpolate.PchipInterpolator(nodes, np.nan_to_num(gaps), axis=1)(np.arange(_CURVE_POINTS))
-        return Band(label, *(Curve(back(there(fitted.x) + gap), fitted.p) for gap in gaps))
-
-    def _cdf_band(self, fitted: Curve) -> Band | None:
-        odds = logit(fitted.p)
-        nodes = np.unique(np.searchsorted(odds, np.linspace(odds[0], odds[-1], _BAND_POINTS)).clip(max=len(odds) - 1))
-        if not (self._fit.free and np.isfinite(odds).all()) or not (
-            found := self._limits(self._fit.cdf(fitted.x[nodes]))
-        ):
-            return None
-        gaps = np.clip(logit(found[1]), -40, 40) - odds[nodes]
-        return Band(found[0], *(Curve(fitted.x, expit(odds + np.interp(odds, odds[nodes], gap))) for gap in gaps[::-1]))
 
     @cached_property
     def _over_data(self) -> tuple[Curve, Band | None]:
@@ -221,7 +179,7 @@ class LawAndData:
             shares[0] += steps.cdf[0] * (steps.right[0] == edges[0])
         per_decade = values.logarithmic and not values.whole
         margin = 0.0 if values.whole else 0.04
-        there, back = (np.log, np.exp) if values.logarithmic else (np.asarray, np.asarray)
+        there, back = values.maps
         first, last = back(there(edges[[0, -1]]) + margin * np.ptp(there(edges)) * np.array([-1, 1]))
         x = self._grid(first + values.whole / 2, last - values.whole / 2, values.logarithmic)
         densities = {}
@@ -231,7 +189,7 @@ class LawAndData:
             inside = (x > self._low) & (x <= self._high) & (x >= law.family.support.low)
             densities[fit._result.name if others else self._name] = np.where(inside, density, np.nan)
         unseen = 1 - shares.sum()
-        notes = [self._condition, f"{100 * unseen:.2g}% lies beyond the bars" * bool(unseen > 0.001)]
+        notes = [self._condition, f"{100 * unseen:.1f}% lies beyond the bars" * bool(unseen > 0.001)]
         heights = shares / np.diff(np.log10(edges) if per_decade else edges)
         return Histogram(values, edges, heights, x, densities, steps.name, "\n".join(filter(None, notes)))
 
@@ -285,8 +243,10 @@ class LawAndData:
             values, p = self._values, expit(np.linspace(-33, 33, _CURVE_POINTS))
             ruling = Curve(scipy.special.ndtri(p), p)
         else:
-            wide = self._curve(fitted.p[0], fitted.p[-1], beyond=2.0)
-            ruling = Curve(np.log(wide.x) if values.logarithmic else wide.x, wide.p)
+            # The paper reaches far beyond this fit, so that another can be drawn on it.
+            wide = self._curve(fitted.p[0], fitted.p[-1], beyond=8.0)
+            heights = values.maps[0](wide.x)
+            ruling = Curve(heights[np.isfinite(heights)], wide.p[np.isfinite(heights)])
         return ProbabilityPaper(values, self._name, fitted, band, self._unconditional, self._steps.name, ruling)
 
     def return_level(self) -> ReturnLevels:
@@ -295,12 +255,3 @@ class LawAndData:
         fitted, band = self._law_between(max(least, data.p.min(initial=0.5)), most)
         shown = Curve(data.x[data.p >= least], data.p[data.p >= least])
         return ReturnLevels(self._values, self._name, fitted, band, shown, self._steps.name)
-
-
-def share_limits(shares: Floats, sizes: Any, level: float) -> Floats:
-    """The range of the true probability below the value at each of some shares of a sample.
-
-    For the k-th of n values, plotted at (k - 1/2) / n, that probability is exactly Beta(k, n + 1 - k).
-    """
-    tails = np.array([[0.5 - level / 2], [0.5 + level / 2]])
-    return np.asarray(scipy.special.betaincinv(sizes * shares + 0.5, sizes * (1 - shares) + 0.5, tails))

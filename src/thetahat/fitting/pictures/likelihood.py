@@ -189,7 +189,7 @@ class Landscape:
         peak, (fall_from, is_quick) = self._peak, self._holder(names)
         columns, half = (61, 20) if is_quick and not has_many_rows(self._fitted) else (27, 8)
         (across, xs), (up, ys) = (self._axis(name, self._span(name), columns) for name in names)
-        there, back = (np.log, np.exp) if up.logarithmic else (np.asarray, np.asarray)
+        there, back = up.maps
         y, fall = np.zeros((len(xs), 2 * half + 1)), np.full((len(xs), 2 * half + 1), np.inf)
         centre = np.clip(self._estimates(names[0])[0], xs[0], xs[-1])
         ridge = {side: profile.summit(peak) for side in (False, True)}

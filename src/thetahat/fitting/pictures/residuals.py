@@ -8,8 +8,8 @@ from scipy.special import ndtri
 from thetahat.engines.table import Floats, Indices
 from thetahat.estimate.result import Result
 from thetahat.families.family import Params
+from thetahat.fitting.pictures.bands import share_limits
 from thetahat.fitting.pictures.empirical import spread_ranks
-from thetahat.fitting.pictures.law import share_limits
 from thetahat.inference.regression import quantile_residuals
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.vectors import VectorTask

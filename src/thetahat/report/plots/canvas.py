@@ -119,9 +119,9 @@ def name_axes(ax: Axes, x: str, y: str) -> None:
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:
     """Label the heights 0, 1, 2 and so on, from the top down."""
-    ax.set_yticks(range(len(names)), [shown(name, 26) for name in names], **PLAIN)
+    ax.set_yticks(range(len(names)), [shown(name, 32) for name in names], **PLAIN)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=7)
     ax.grid(False, axis="y")
 
 

@@ -37,6 +37,11 @@ class Values:
     logarithmic: bool = False
     whole: bool = False
 
+    @property
+    def maps(self) -> tuple[Any, Any]:
+        """The function from a value to its place along the axis, and the one back."""
+        return (np.log, np.exp) if self.logarithmic else (np.asarray, np.asarray)
+
 
 @dataclass(frozen=True)
 class Curve:
