@@ -228,3 +228,11 @@ def test_the_expected_covariance_of_distant_components_is_that_of_separate_sampl
     fit = th.fit(np.concatenate((half, half + 14)), th.mixture("normal", "normal"))
     variances = dict(zip(fit.free, fit.covariance("expected").diagonal(), strict=True))
     assert (variances["weight_1"], variances["mu_2"]) == pytest.approx((0.25 / 40, half.var() / 20), rel=1e-6)
+
+
+def test_limits_when_the_threshold_has_run_to_infinity():
+    x, family = 10 - stats.gamma.ppf((np.arange(20) + 0.5) / 20, 50, scale=0.1), th.shifted("lognormal")
+    fit = th.fit(x, family)
+    low, high = fit.confint()["sigma"]
+    assert (fit.status, low) == ("boundary", 0)
+    assert fit.loglik - th.fit(x, family, fixed={"sigma": high}).loglik == pytest.approx(DROP, abs=1e-4)

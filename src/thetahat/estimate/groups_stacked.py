@@ -22,13 +22,23 @@ def arrays_of(batch: Batch) -> dict[str, Any]:
     return {key: vars(batch)[key] for key in ("free", "params", "se", *_COLUMNS)}
 
 
+class _ByName(dict[str, Any]):
+    """Arrays by parameter, in which an entry such as `mean[0]` can be looked up too."""
+
+    def __missing__(self, name: str) -> Any:
+        parameter, bracket, index = name.rpartition("[")
+        if not bracket:
+            raise KeyError(name)
+        return self[parameter][:, *map(int, index.rstrip("]").split(","))]
+
+
 class Stacked:
     """It keeps no rows. `task_of` makes a group's task again on demand."""
 
     def __init__(self, parts: list[dict[str, Any]], task: Any, task_of: Callable[[int], Any]) -> None:
         self.free, self.task, self.task_of = parts[0]["free"], task, task_of
         self.params, self.se = (
-            {name: np.concatenate([part[key][name] for part in parts]) for name in parts[0][key]}
+            _ByName({name: np.concatenate([part[key][name] for part in parts]) for name in parts[0][key]})
             for key in ("params", "se")
         )
         self.cov, self.loglik, self.n, self.status, self.messages = (

@@ -87,12 +87,10 @@ class Fits:
     def columns(self) -> dict[str, Any]:
         """The keys, then `n`, `status`, each parameter with its `_se`, `loglik` and `message`."""
         results: dict[str, Any] = {"n": self.n, "status": self.status}
-        for parameter, values in self.params.items():
-            for index in np.ndindex(values.shape[1:]):
-                name = parameter + (f"[{','.join(map(str, index))}]" if index else "")
-                results[name] = values[:, *index]
-                if parameter in self.se:
-                    results[f"{name}_se"] = self.se[parameter][:, *index]
+        for name in dict.fromkeys([*(name for name, values in self.params.items() if values.ndim == 1), *self.free]):
+            results[name] = self.params[name]
+            if name in self.free:
+                results[f"{name}_se"] = self.se[name]
         results |= {"loglik": self.loglik, "message": self.message.tolist()}
         parts = zip(*self.keys, strict=True) if len(self._key_names) > 1 else [self.keys]
         return {

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from thetahat.engines.table import Floats
-from thetahat.errors import Error
+from thetahat.errors import DataError, Error
 from thetahat.estimate.single import estimate
 from thetahat.inference.fitted import Peak
 from thetahat.inference.links import linked, unlinked
@@ -20,7 +20,7 @@ from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 
 # After this many steps, each four times the last, a profile that has not dropped never will.
-_MOST_STEPS = 9
+_MOST_STEPS, _MOST_FAILURES = 14, 3
 _FARTHEST_LOG = 16.0
 
 
@@ -40,11 +40,13 @@ def widened(peak: Peak, names: Sequence[str], limits: Floats, drop: float) -> Fl
         return limits
     limits = limits.copy()
     for index, name in enumerate(names):
-        domain = next(p.domain for p in family.parameters if p.name == name)
+        parameter = next(p for p in family.parameters if p.name == name)
+        domain = parameter.domain
         bound = model.task.bounds.get(name, domain)
         ends = float(max(domain.low, bound.low)), float(min(domain.high, bound.high))
         low, high = min(limits[0, index], result.params[name]), max(limits[1, index], result.params[name])
-        width = np.nan_to_num(linked(high, *ends) - linked(low, *ends), nan=1.0, posinf=1.0) or 1.0
+        usual = 1.0 if np.isfinite(ends).any() else float(model.standard.factor(parameter.units))
+        width = np.nan_to_num(linked(high, *ends) - linked(low, *ends), nan=usual, posinf=usual) or usual
         limits[:, index] = [
             _limit_beyond(model.task, name, ends, limit, side * width / 20, peak.top - drop)
             for side, limit in ((-1, low), (1, high))
@@ -56,6 +58,8 @@ def _limit_beyond(task: Task, name: str, ends: tuple[float, float], limit: float
     def excess(position: float) -> float:
         try:
             return estimate(holding(task, {name: float(unlinked(position, *ends))})).loglik - cutoff
+        except DataError:
+            return -1.0
         except Error:
             return math.nan
 
@@ -63,15 +67,21 @@ def _limit_beyond(task: Task, name: str, ends: tuple[float, float], limit: float
     if not math.isfinite(inner) or not excess(inner) > 1e-4:
         return limit
     reach = _FARTHEST_LOG if np.isfinite(ends).any() else math.inf
+    failures = 0
     for _ in range(_MOST_STEPS):
         outer = np.clip(inner + step, origin - reach, origin + reach)
         if math.isnan(beyond := excess(outer)):
-            # So far out that a fit fails, the family has all but reached a limit law that is itself plausible.
-            break
+            # Either the step was too long, or the family has all but reached a limit law that is plausible too.
+            step, failures = step / 4, failures + 1
+            if failures > _MOST_FAILURES:
+                break
+            continue
         if beyond < 0:
             crossing = scipy.optimize.brentq(
                 lambda at: np.nan_to_num(excess(at), nan=1.0), inner, outer, xtol=1e-5 * abs(step)
             )
             return float(unlinked(crossing, *ends))
-        inner, step = outer, 4 * step
+        if outer == inner:
+            break
+        inner, step = outer, step * (1 if failures else 4)
     return ends[int(step > 0)]

@@ -99,7 +99,8 @@ def coordinate_limits(peak: Peak, names: Sequence[str], drop: float) -> Floats |
     if not (isinstance(model, Model) and type(model.sample) is Sample and size <= _MOST_ON_FLOATS and peak.is_smooth):
         return None
     own = [coordinate.name for coordinate in model.coordinates]
-    if not set(names) <= set(own):
+    # A long step could pass over a higher peak unseen.
+    if not set(names) <= set(own) or model.may_have_other_peaks(peak.point.tolist()):
         return None
     origin, spread, points = peak.point.tolist(), peak.spread.tolist(), []
     for index in map(own.index, names):

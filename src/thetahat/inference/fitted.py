@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -151,15 +152,18 @@ class Fitted:
         # The search may have ended on a lesser peak. The limit lies at the end of some coordinate's range.
         running = {name: result.params[name] for name, reason in result.edges.items() if reason == "domain"}
         large = {name: np.sign(value) * 1e4 if np.isinf(value) else value or 1e-4 for name, value in running.items()}
-        starts = [found, surface.point(result.params | large)]
-        best = max(starts, key=lambda point: np.nan_to_num(surface.objective(list(map(float, point)))[0], nan=-np.inf))
-        height = surface.objective(best := list(map(float, best)))[0]
-        for index, ends in enumerate(zip(surface.low, surface.high, strict=True)):
-            for end in ends:
-                if np.isfinite(end) and not height > result.loglik - 1e-3:
-                    ascent = climb_holding(surface, best, {index: end})
-                    if height < ascent.value < result.loglik + 1e-5:
-                        best, height = ascent.point, ascent.value
+        best, height = found, surface.objective(found)[0]
+        ends = [
+            {index: end} for side in (surface.low, surface.high) for index, end in enumerate(side) if np.isfinite(end)
+        ]
+        near = list(map(float, surface.point(result.params | large)))
+        for start, held in product((near, found), [*ends, {}]):
+            if height > result.loglik - 1e-3:
+                break
+            ascent = climb_holding(surface, start, held)
+            if height < ascent.value < result.loglik + 1e-5:
+                best, height = ascent.point, ascent.value
+        return _no_farther_than_needed(surface, best, result.loglik - 1e-3)
         return best
 
     def model(self, purpose: str) -> tuple[Model, Peak]:
@@ -169,6 +173,18 @@ class Fitted:
         if self.is_penalised or not isinstance(peak.surface, Model):
             raise DataError(f"{purpose} is for plain maximum likelihood, without a penalty or a prior.")
         return peak.surface, peak
+
+
+def _no_farther_than_needed(surface: Surface, point: Point, floor: float) -> Point:
+    """Back along a runaway while the value stays above a floor. Farther out, the parameters lose their digits."""
+    travel = np.where([c.logarithmic for c in surface.coordinates], np.subtract(point, surface.start()), 0.0)
+    index = int(abs(travel).argmax())
+    for _ in range(int(min(np.nan_to_num(abs(travel[index])), 100))):
+        nearer = climb_holding(surface, point, {index: point[index] - np.sign(travel[index])})
+        if not nearer.value > floor:
+            break
+        point = nearer.point
+    return point
 
 
 def support_edges(result: Result) -> list[str]:

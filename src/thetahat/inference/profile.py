@@ -153,6 +153,9 @@ def _own_coordinates(peak: Peak) -> Peak | None:
         return None
     if len(surface.free) != len(surface.coordinates) or not surface.task.is_plain:
         return None
+    # On the way to a limit law, the family's own parameters may lie along too thin a ridge to follow.
+    if peak.result.limit and not support_edges(peak.result):
+        return None
     plain = Model(surface.task, surface.standard, plain=True)
     inward = np.where(peak.point <= peak.box[0], 1.0, np.where(peak.point >= peak.box[1], -1.0, 0.0))
     for nudge in (0.0, 1e-5):
@@ -174,9 +177,8 @@ def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
         found = np.empty((2, len(names)))
         for chosen, place in ((shared, plain), (~shared, peak)):
             if chosen.any():
-                found[:, chosen] = limits(
-                    targets.of_parameters(place, np.array(names)[chosen].tolist()), level, monotone=True
-                )
+                chosen_aims = targets.of_parameters(place, np.array(names)[chosen].tolist())
+                found[:, chosen] = limits(chosen_aims, level, monotone=True)
     else:
         found = limits(aims, level, monotone=True)
     found = branches.widened(peak, names, found, drop_for(level))
