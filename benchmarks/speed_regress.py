@@ -59,7 +59,7 @@ def _glm(family, rows, width):
             "glum": (glum, 2),
         }
     name = f"{'logistic' if binary else 'Poisson'} regression, {rows:,} rows, {width} columns"
-    return Job(name, lambda: th.regress(y, x, family).loglik, peers)
+    return Job(name, lambda: th.regress(y, x, family).loglik, peers, warm_peers=rows <= 1000)
 
 
 def _life_test(rows):
@@ -72,6 +72,32 @@ def _life_test(rows):
         f"censored Weibull regression, {rows:,} rows",
         lambda: th.regress(table, "hours ~ a + b + c + d + e", "weibull", event="failed").loglik,
         {"lifelines": (lambda: lifelines.WeibullAFTFitter().fit(table, "hours", "failed").log_likelihood_, 20)},
+        warm_peers=False,
+    )
+
+
+def _many_levels(rows, levels):
+    rng = np.random.default_rng(0)
+    shop, price = rng.integers(0, levels, rows), rng.standard_normal(rows)
+    sold = rng.poisson(np.exp(1 + rng.normal(0, 0.5, levels)[shop] - 0.3 * price))
+    table = pd.DataFrame({"price": price, "shop": pd.Categorical(shop), "sold": sold})
+
+    def glum():
+        model = GeneralizedLinearRegressor(family="poisson", alpha=0, drop_first=True, gradient_tol=1e-7)
+        model.fit(columns := table[["price", "shop"]], sold)
+        return lambda: stats.poisson.logpmf(sold, model.predict(columns)).sum()
+
+    name = f"Poisson regression, {rows:,} rows, a factor of {levels} levels"
+    return Job(name, lambda: th.regress(table, "sold ~ price + shop", "poisson").loglik, {"glum": (glum, None)})
+
+
+def _overdispersed(rows):
+    x, _ = _data("poisson", rows, 5)
+    y = np.random.default_rng(1).negative_binomial(3, 3 / (3 + np.exp(x @ np.linspace(0.5, -0.3, 6))))
+    return Job(
+        f"negative binomial regression, {rows:,} rows",
+        lambda: th.regress(y, x, "negative_binomial").loglik,
+        {"statsmodels": (lambda: sm.NegativeBinomial(y, x).fit(disp=0, maxiter=200).llf, None)},
     )
 
 
@@ -80,6 +106,9 @@ def jobs():
         yield _glm(family, 200, 5)
         yield _glm(family, 1_000_000, 20)
     yield _life_test(100_000)
+    yield _many_levels(200_000, 500)
+    yield _overdispersed(100)
+    yield _overdispersed(100_000)
 
 
 def extra_memory(family):
@@ -93,6 +122,6 @@ def extra_memory(family):
     return peak / x.nbytes
 
 
-if __name__ == "__main__":
+def figures():
     for name in ("bernoulli", "poisson"):
-        print(f"{name}: {extra_memory(name):.2f} copies of the design matrix")
+        yield f"Extra memory of a large {name} regression: {extra_memory(name):.2f} copies of the design (target: 1)."

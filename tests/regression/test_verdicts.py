@@ -115,9 +115,11 @@ def test_a_first_level_of_zeros_is_the_intercepts_runaway():
     assert "rate:Intercept falls" in refusal({"y": [0, 0, 3, 1, 2, 5], "g": list("aabbcc")}, "y ~ g", "poisson")
 
 
-def test_a_group_with_no_spread_is_not_sent_to_firth():
-    message = refusal({"y": [1, 4, 2, 3, 3, 3], "g": list("aaabbb")}, "y ~ g", "normal", on={"sigma": "~ g"})
-    assert "sigma:g[T.b] falls" in message
+@pytest.mark.parametrize(("family", "spread"), [("normal", "sigma"), ("weibull", "shape"), ("gamma", "shape")])
+@pytest.mark.parametrize("tie", [3, 2.7183])
+def test_a_group_with_no_spread_is_not_sent_to_firth(family, spread, tie):
+    message = refusal({"y": [1, 4, 2, tie, tie, tie], "g": list("aaabbb")}, "y ~ g", family, on={spread: "~ g"})
+    assert f"as {spread}:g[T.b] " in message
     assert "Firth" not in message
 
 

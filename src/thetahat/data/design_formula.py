@@ -78,7 +78,7 @@ class Frame:
 
     def gaps(self, names: Collection[str]) -> dict[str, Any]:
         """For each of these columns that has a missing value, the rows that do."""
-        missing = {name: pd.isna(self.column(name)) for name in names}
+        missing = {name: self._series(name).isna().to_numpy() for name in names}
         return {name: rows for name, rows in missing.items() if rows.any()}
 
     def refuse_gaps(self, names: Collection[str]) -> None:
@@ -96,7 +96,8 @@ def _plain(column: Any, rows: Any) -> Any:
     series = column if isinstance(column, pd.Series) else column.to_pandas()
     series = pd.Series(series.array if rows is None else series.array[rows], copy=False)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return series.cat.remove_unused_categories()
+        is_used = np.bincount(series.cat.codes.to_numpy(np.intp) + 1, minlength=len(series.cat.categories) + 1)[1:]
+        return series if is_used.all() else series.cat.remove_unused_categories()
     if not isinstance(series.dtype, np.dtype) or series.dtype == object:
         is_decimal = pd.api.types.infer_dtype(series) == "decimal"
         return series.astype(float) if is_decimal else series.astype(object).where(series.notna()).infer_objects()

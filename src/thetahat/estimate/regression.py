@@ -1,9 +1,11 @@
 """The estimate of a regression."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
+from thetahat.calculus.lanes import FLOAT_FAULTS
 from thetahat.data.faults import refuse_any
 from thetahat.errors import NoMaximumError
 from thetahat.estimate.ascend import ascend, is_firm
@@ -56,7 +58,10 @@ def _sprinted(surface: Regression, start: Point) -> Finding | None:
     is_smooth = surface.kinked is None and not (surface.spikes or any(c.domain.whole for c in surface.coordinates))
     if not (is_small and is_smooth and all(map(math.isinf, box))):
         return None
-    if (reached := sprint(lambda *point: surface.objective(point), (), start, box, surface.rows)) is None:
+    reached = None
+    with suppress(*FLOAT_FAULTS):
+        reached = sprint(lambda *point: surface.objective(point), (), start, box, surface.rows)
+    if reached is None:
         return None
     value, moved, firmness, point, jet = reached
     ascent = Ascent(point, value, jet, Stop.CONVERGED, firmness, moved)

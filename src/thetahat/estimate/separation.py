@@ -24,6 +24,8 @@ _ON_A_PLAIN_SCALE = (-1e5, -1e3, -30.0, -3.0, -1.0, 0.0, 1.0, 3.0, 30.0, 1e3, 1e
 # On standardised columns, an overlap between the outcomes below this is rounding error.
 _OVERLAP = 1e-10
 _ROWS_AT_A_TIME = 2000
+# A change of this much in a logarithm of spread is a runaway, if the rows are also fitted exactly.
+_RUN_FAR = 8.0
 _MOST_NAMED, _MOST_PRUNED = 8, 30
 
 
@@ -102,6 +104,19 @@ def separation(surface: Regression, point: Point) -> str | None:
                     if fewer and fewer[1].sum() > max(0.8 * found[1].sum(), matrix.rows / 2):
                         found, barred = fewer, trial
         return _explained(surface, a, coefficients.transform @ found[0], found[1])
+    return _collapse(surface, np.array(point, float))
+
+
+def _collapse(surface: Regression, point: Floats) -> str | None:
+    """The reason, if a spread has run away on rows that are fitted exactly, and can do so on those alone."""
+    for a, part in enumerate(surface.parts[1:], 1):
+        matrix, run = surface.linears[a].matrix, point[part] - np.array(surface.start())[part]
+        moved = np.abs(matrix.times(run)) > _RUN_FAR
+        if moved.any() and not surface.task.bounds and surface.starts.passes_through(moved):
+            strengths, axes = np.linalg.eigh(matrix.gram(1.0 - moved))
+            loose = axes[:, strengths <= 1e-12 * max(strengths[-1], 1.0)]
+            if loose.size:
+                return _explained(surface, a, surface.coefficients[a].transform @ loose @ (run @ loose), moved)
     return None
 
 

@@ -230,13 +230,22 @@ class Starts:
         laws = [typical, *(typical | {name: end(params[name])} for name in shapes for end in (np.min, np.max))]
         return next(filter(None, (self._family.degenerate(summary, law) for law in laws)), None)
 
+    def passes_through(self, rows: Any) -> bool:
+        """Whether the leading predictor can fit these rows exactly."""
+        (matrix, offset), sample = self._surface.linears[0], self._surface.task.sample
+        if self._response is None or (sample.lower != sample.upper)[rows].any():
+            return False
+        misses = self._response - (0.0 if offset is None else offset)
+        size = max(np.abs(misses[rows]).max(), 1.0)
+        for _ in range(3):  # Each round wins back digits that the normal equations lose.
+            misses = misses - matrix.times(nearest(matrix, misses, 1.0 * rows))
+        return bool(np.abs(misses[rows]).max() <= 1e-13 * size)
+
     def collapsing(self) -> list[str]:
         """If the leading predictor can pass through every row, the parameters that are free to narrow the law."""
-        task, response = self._surface.task, self._response
-        if response is None or not task.sample.is_complete or task.bounds or any(":" in name for name in task.fixed):
+        task = self._surface.task
+        if not task.sample.is_complete or task.bounds or any(":" in name for name in task.fixed):
             return []
         others = [p for p in self._family.parameters if p.name not in (self._family.leading, *self._summary.known)]
-        matrix, misses = self._surface.linears[0].matrix, response - self._after_least_squares[1]
-        misses = misses - matrix.times(nearest(matrix, misses, None))
-        is_exact = np.abs(misses).max() <= 1e-13 * max(np.abs(response).max(), 1.0)
+        is_exact = self.passes_through(np.ones(len(task.sample), bool))
         return [p.name for p in others if is_exact and (p.units is Units.SCALE or not self._shifts)]
