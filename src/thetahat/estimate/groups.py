@@ -135,7 +135,7 @@ def _refuse_together(task: Task, batch: Batch, places: Indices) -> Any:
 
 def _tally_of(sample: Sample) -> bytes:
     """What two groups share if and only if they have the same rows, in any order."""
-    columns = [sample.lower, sample.upper, sample.weights, *sample.window, *sample.known.values()]
+    columns: list[Any] = [sample.lower, sample.upper, sample.weights, *sample.window, *sample.known.values()]
     rows = np.array([column for column in columns if np.ndim(column)])
     return bytes(rows[:, np.lexsort(rows)].tobytes())
 

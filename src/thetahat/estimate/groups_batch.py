@@ -1,6 +1,5 @@
 """The results of many groups, as arrays."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -49,11 +48,15 @@ class Batch:
         return estimate(self.task_of(index))
 
     def message(self, index: int) -> str:
-        if not self.messages[index] and self.status[index] == Status.NO_MAXIMUM:
-            return (
-                f"Cannot fit {self.task.family.name}: no maximum exists. {lack_of_spread(self.task_of(index).sample)}"
-            )
-        return str(self.messages[index] or message_of(self.result, index))
+        if self.messages[index]:
+            return str(self.messages[index])
+        try:
+            reason = lack_of_spread(self.task_of(index).sample)
+            if self.status[index] == Status.NO_MAXIMUM:
+                return f"Cannot fit {self.task.family.name}: no maximum exists. {reason}"
+            return self.result(index).message
+        except Error as error:
+            return str(error)
 
     def settle_alone(self, index: int) -> None:
         try:
@@ -78,13 +81,6 @@ class Batch:
     def copy(self, source: int, target: int) -> None:
         for column in (self.status, self.messages, self.loglik, self.cov, *self.params.values(), *self.se.values()):
             column[target] = column[source]
-
-
-def message_of(result_of: Callable[[int], Result], index: int) -> str:
-    try:
-        return result_of(index).message
-    except Error as error:
-        return str(error)
 
 
 def subtask(task: Task, groups: Indices) -> Task:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.errors import Error
-from thetahat.estimate.groups_batch import REFUSALS, Batch, message_of
+from thetahat.estimate.groups_batch import REFUSALS, Batch
 from thetahat.estimate.result import Result
 from thetahat.estimate.single import estimate
 from thetahat.likelihood.task import Task
@@ -32,11 +32,11 @@ class _ByName(dict[str, Any]):
         return self[parameter][:, *map(int, index.rstrip("]").split(","))]
 
 
-class Stacked:
+class Stacked(Batch):
     """It keeps no rows. `task_of` makes a group's task again on demand."""
 
     def __init__(self, parts: list[dict[str, Any]], task: Any, task_of: Callable[[int], Any]) -> None:
-        self.free, self.task, self.task_of = parts[0]["free"], task, task_of
+        self.free, self.task, self._task_of = parts[0]["free"], task, task_of
         self.params, self.se = (
             _ByName({name: np.concatenate([part[key][name] for part in parts]) for name in parts[0][key]})
             for key in ("params", "se")
@@ -58,15 +58,12 @@ class Stacked:
                 parts.append(_refusal(error, like))
         return cls(parts, task, task_of)
 
-    def __len__(self) -> int:
-        return len(self.loglik)
+    def task_of(self, index: int) -> Any:
+        return self._task_of(index)
 
     def result(self, index: int) -> Result:
         task = self.task_of(index)
         return estimate(task) if isinstance(task, Task) else task.estimate()
-
-    def message(self, index: int) -> str:
-        return str(self.messages[index] or message_of(self.result, index))
 
 
 def _part(result: Result, like: Result) -> dict[str, Any]:

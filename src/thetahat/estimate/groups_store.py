@@ -80,7 +80,7 @@ def store_best(
 def _store_peaks(model: Groups, ascent: Ascent, peaks: Any, batch: Batch, places: Indices) -> Any:
     """Store the groups whose climbs ended on their peaks, and say which could be."""
     point, edges = list(ascent.point), np.array(on_edges(model, ascent.point))
-    on_edge, irregular = edges.any(0), model.irregular(point)
+    on_edge, irregular = np.asarray(edges.any(0)), model.irregular(point)
     held = list(edges | irregular)
     params, se, cov = model.report(point, inverse_curvature(ascent.jet, held), held, ~(ascent.moved | on_edge))
     for name in batch.free:
@@ -123,7 +123,9 @@ def store_medians(model: Groups, batch: Batch, places: Indices) -> Any:
     hessian[index] = hessian[:, index] = 0.0
     hessian[index, index] = -curvature
     ascent = Ascent(point, jet[0], jet, 0, 1.0, np.ones(model.count, bool))
-    stored = _store_peaks(model, ascent, np.isfinite(jet.sum(0)) & ~np.any(on_edges(model, point), 0), batch, places)
+    stored = _store_peaks(
+        model, ascent, np.isfinite(jet.sum(0)) & ~np.any(on_edges(model, list(point)), 0), batch, places
+    )
     name, stretches = model.coordinates[index].name, places[stored & level]
     batch.messages[places[stored]] = f"Maximum found, at a corner of the likelihood in {name}."
     batch.status[stretches] = Status.NOT_UNIQUE

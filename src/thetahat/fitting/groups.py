@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 class Fits:
     """One fit for each group, as arrays in the order of `keys`. `fits[key]` is that group's `Fit`."""
 
-    def __init__(self, batch: Batch | Stacked, keys: Keys | Any = None) -> None:
+    def __init__(self, batch: Batch, keys: Keys | Any = None) -> None:
         if not isinstance(keys, Keys):
             keys = Keys(np.arange(len(batch)) if keys is None else np.asarray(keys), ("key",))
         self._batch, self._key_names = batch, keys.names

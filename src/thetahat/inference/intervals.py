@@ -15,7 +15,6 @@ from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.engines.table import Floats
 from thetahat.errors import Error, unknown_name
 from thetahat.estimate.groups import Batch
-from thetahat.estimate.groups_stacked import Stacked
 from thetahat.estimate.result import Status
 from thetahat.families.domains import Interval
 from thetahat.inference.entries import entry
@@ -57,7 +56,7 @@ def _wald(family: Any, bounds: Mapping[str, Any], name: str, value: Any, se: Any
     return np.clip(limits, bound.low, bound.high) if isinstance(bound, Interval) else limits
 
 
-def of_groups(batch: Batch | Stacked, level: float) -> dict[str, tuple[Floats, Floats]]:
+def of_groups(batch: Batch, level: float) -> dict[str, tuple[Floats, Floats]]:
     """Wald intervals for every group of a batch."""
     family = batch.task.family
     limits = (_wald(family, batch.task.bounds, name, batch.params[name], batch.se[name], level) for name in batch.free)

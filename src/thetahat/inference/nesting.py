@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError, DataError, Error
 from thetahat.estimate.groups import Batch, estimate_groups
 from thetahat.estimate.result import Status
@@ -128,7 +127,7 @@ def by_bootstrap(small: Fitted, large: Fitted, df: int, reps: int, seed: Any) ->
     small_task, large_task = (fitted.family_task("A test of this irregular null") for fitted in (small, large))
     sampler = simulate.from_law(small.result, simulate.scheme_of(large_task if large_task.sample.known else small_task))
 
-    def gains_of(batch: Batch) -> Floats:
+    def gains_of(batch: Batch) -> Any:
         sample = batch.task.sample
         known = {name: sample.known[name] for name in small_task.sample.known}
         base = estimate_groups(replace(small_task, sample=replace(sample, known=known))).loglik

@@ -93,7 +93,7 @@ class AlongCoordinate:
         return float(point[self._index])
 
     def gradient(self, point: Floats) -> Floats:
-        return np.eye(1, len(point), self._index)[0]
+        return np.eye(1, len(point), self._index).ravel()
 
     def __call__(self, place: float, near: Slice, reach: float) -> Slice:
         ascent = best_holding(self._peak, near.point, {self._index: place})

@@ -142,7 +142,7 @@ def _parts(
     """The stand-in sample of a law, in parts of bounded size. Each halving doubles the nodes."""
     designs, done, size = _designs(scheme), 0, 16
     while done < len(designs.rows):
-        part = Designs(*(column[done : done + size] for column in designs))
+        part = Designs._make(column[done : done + size] for column in designs)
         with np.errstate(all="ignore"):
             outcomes = [np.broadcast_arrays(*o) for o in _outcomes(family, params, scheme, part, halvings)]
         lower, upper, chances = (np.concatenate(columns, axis=1) for columns in zip(*outcomes, strict=True))
