@@ -9,6 +9,7 @@ import numpy as np
 from thetahat.engines.cluster import spread
 from thetahat.errors import DataError, Error, unknown_name
 from thetahat.families.family import Family
+from thetahat.families.mixture import Mixture
 from thetahat.inference.links import checked_level
 from thetahat.progress import Progress
 from thetahat.theory.arguments import Target, as_targets, label_of, law_at, scalar_family, whole_number
@@ -62,7 +63,7 @@ def _entropy(seed: Any) -> int:
 def _chunks(family: Family, sizes: list[int], reps: int, seed: int) -> Iterator[Chunk]:
     """A size's samples depend on nothing else in the study, so adding to a study changes no row."""
     for n in sizes:
-        most = min(max(_CHUNK_ROWS // n, 1), _SLOW_CHUNK_REPS if family.reports_spikes else _CHUNK_REPS)
+        most = min(max(_CHUNK_ROWS // n, 1), _SLOW_CHUNK_REPS if isinstance(family, Mixture) else _CHUNK_REPS)
         for first in range(0, reps, most):
             yield Chunk(np.random.SeedSequence(seed, spawn_key=(n, first)), n, min(most, reps - first))
 
