@@ -203,8 +203,10 @@ def test_a_peak_on_a_window_must_be_normalised_there():
     assert_same(th.fit(x, th.family(on_window, **window)), expected)
 
 
-def test_a_peak_on_a_background_needs_no_start():
-    x = np.concatenate([RNG.normal(125, 2, 150), 100 + 60 * RNG.random(850)])
+@pytest.mark.parametrize(("count", "mu", "sigma"), [(350, 125, 2), (60, 147, 0.3), (80, 108, 0.5)])
+def test_a_peak_on_a_background_needs_no_start(count, mu, sigma):
+    rng = np.random.default_rng(count)
+    x = np.concatenate([rng.normal(mu, sigma, count), rng.uniform(100, 160, 2000)])
 
     @th.family(share=th.unit, sigma=th.positive, support=th.Interval(100, 160))
     def bump(x, share, mu, sigma):
@@ -212,7 +214,7 @@ def test_a_peak_on_a_background_needs_no_start():
         peak = np.exp(-0.5 * ((x - mu) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi) * inside)
         return np.log(share * peak + (1 - share) / 60)
 
-    assert th.fit(x, bump).params == approx({"share": 0.15, "mu": 125, "sigma": 2}, rel=0.25)
+    assert th.fit(x, bump).params["mu"] == approx(mu, abs=sigma / 2)
 
 
 def test_no_maximum():

@@ -10,9 +10,10 @@ import numpy as np
 
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.lines import Line
-from thetahat.estimate.rough import ascend_warily, margin, settled
+from thetahat.estimate.rough import ascend_warily, settled
 from thetahat.estimate.search import blind_starts, distinct, ranked
 from thetahat.estimate.slices import moved, tolerance
+from thetahat.estimate.terrain import margin
 from thetahat.likelihood.function.call import roaming
 from thetahat.likelihood.function.objective import values_of
 from thetahat.likelihood.surface import Point, Surface

@@ -14,8 +14,9 @@ from thetahat.estimate.ascend import ascend
 from thetahat.estimate.explore import explore, possible_start
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
-from thetahat.estimate.rough import ascend_warily, higher_far_off, settled, wall_beside, without_slopes
+from thetahat.estimate.rough import ascend_warily, settled, without_slopes
 from thetahat.estimate.search import distinct, ranked, search
+from thetahat.estimate.terrain import higher_far_off, wall_beside
 from thetahat.estimate.verdict import conclude
 from thetahat.families.domains import Interval
 from thetahat.likelihood.function.objective import value_of

@@ -4,8 +4,8 @@ import numpy as np
 
 from thetahat.engines.table import Floats
 from thetahat.estimate.finding import Finding
-from thetahat.estimate.rough import margin
 from thetahat.estimate.slices import moved, tolerance
+from thetahat.estimate.terrain import margin
 from thetahat.likelihood.function.objective import FunctionObjective, value_of, values_of
 from thetahat.likelihood.surface import Point, Surface
 

@@ -293,9 +293,18 @@ class Declared(Family):
 
     # The search.
 
+    @property
+    def _may_spike(self) -> bool:
+        """A component that can collapse on one row needs a location, a scale and something else beside it."""
+        return not self.discrete and len(self.names) > 2
+
     def _score(self, rows: Floats, weights: Floats, trials: Sequence[Floats]) -> Floats:
         density, ends = self._formulas["logpdf"], self.ends(**self._named(trials))
-        scores = (np.where(ends.holds(rows), density(rows, *trials), -np.inf) * weights).sum(-2)
+        logs = np.where(ends.holds(rows), density(rows, *trials), -np.inf)
+        if self._may_spike and self._declaration.normalized and len(rows) > 2:
+            # A row earns nothing for a density far above what the gaps beside it bear out.
+            logs = np.minimum(logs, np.log(2 * weights / np.gradient(rows, axis=0)))
+        scores = (logs * weights).sum(-2)
         if not self._declaration.normalized:
             # The trapezium rule, on the rows and a ladder beyond them, is good enough to choose a start.
             steps = _OUTWARDS[:, None] * np.where(rows[-1] > rows[0], rows[-1] - rows[0], 1.0)
@@ -338,7 +347,8 @@ class Declared(Family):
         if self._declaration.normalized:
             self._require_normalised(params)
         several = self._guesser_for(data).sees_several_peaks(params)
-        return several | (self._declaration.start is not None and data.offsets is None)
+        has_share = self._may_spike and any((p.domain.low, p.domain.high) == (0, 1) for p in self.parameters)
+        return several | ((has_share or self._declaration.start is not None) and data.offsets is None)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -371,7 +381,7 @@ class Declared(Family):
     def degenerate(self, data: Summary, params: Params) -> str | None:
         """A spike: a peak of the density at a parameter's value that is far narrower than the gaps between rows."""
         values = self._listed(params)
-        if self.discrete or len(values) < 3 or not data.min < data.max:
+        if not self._may_spike or not data.min < data.max:
             return None
 
         def is_narrower(place: float, width: float) -> bool:
@@ -390,7 +400,10 @@ class Declared(Family):
         return None
 
     def restarts(self, data: Summary) -> Iterator[Params]:
-        return self._guesser_for(data).others()
+        yield from self._guesser_for(data).others()
+        if self._may_spike and len(data.x) > 400:
+            # A narrow peak on a background holds too few rows to show among the usual few quantiles.
+            yield from Guesser(self._score, self.parameters, data, data.known, rows=200).on_clump()
 
 
 @lru_cache(maxsize=32)

@@ -4,7 +4,9 @@ Each parameter is tried as a location, a scale, a rate, a variance and a pure nu
 quantiles that stand in for the data. Arrays here have the axes (trial, row, group).
 """
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,13 +25,13 @@ Score = Callable[[Floats, Floats, Sequence[Floats]], Floats]
 """From rows, their weights and each parameter's trials to the mean log-likelihood (trial, group)."""
 
 
-def digest(data: Summary) -> tuple[Floats, Floats]:
+def digest(data: Summary, count: int) -> tuple[Floats, Floats]:
     """A few rows in rising order, the least and greatest among them, and weights that sum to 1."""
     values, weights = data.ordered()
-    if data.offsets is None and len(values) <= _ROWS:
+    if data.offsets is None and len(values) <= count:
         return values[:, None], (np.ones(len(values)) if weights is None else weights)[:, None] / data.count
-    middles = [data.quantile(share) for share in (np.arange(_ROWS - 2) + 0.5) / (_ROWS - 2)]
-    rows = np.array([data.min, *middles, data.max]).reshape(_ROWS, -1)
+    middles = [data.quantile(share) for share in (np.arange(count - 2) + 0.5) / (count - 2)]
+    rows = np.array([data.min, *middles, data.max]).reshape(count, -1)
     shares = np.ones(rows.shape)
     shares[[0, -1]] = 0.1
     return rows, shares / shares.sum(0)
@@ -55,10 +57,23 @@ def _trials(domain: Interval, rows: Floats, weights: Floats) -> Floats:
     return np.where(domain.holds(trials) & (domain.whole | ((trials > low) & (trials < high))), trials, np.nan)
 
 
+def _clumps(rows: Floats) -> Iterator[tuple[float, float]]:
+    """For a few lengths of run, the middle and width of the run of rows that is densest for its surroundings."""
+    for length in (3, 7, 16):
+        firsts = np.arange(len(rows) - length)
+        before, after = np.maximum(firsts - 25, 0), np.minimum(firsts + length + 25, len(rows) - 1)
+        widths = rows[firsts + length] - rows[firsts]
+        crowding = (rows[after] - rows[before]) / (after - before) / widths
+        best = np.nan_to_num(crowding, posinf=0.0).argmax()
+        yield rows[best] + widths[best] / 2, widths[best]
+
+
 class Guesser:
-    def __init__(self, score: Score, parameters: Sequence[Parameter], data: Summary, held: Mapping[str, Any]) -> None:
+    def __init__(
+        self, score: Score, parameters: Sequence[Parameter], data: Summary, held: Mapping[str, Any], rows: int = _ROWS
+    ) -> None:
         self._score, self._single = score, data.offsets is None
-        self.rows, self.weights = digest(data)
+        self.rows, self.weights = digest(data, rows)
         self._names, groups = [parameter.name for parameter in parameters], self.rows.shape[1]
         self._trials = [
             np.broadcast_to(held[p.name], (1, groups)) if p.name in held else _trials(p.domain, self.rows, self.weights)
@@ -66,6 +81,7 @@ class Guesser:
         ]
         self._trials = [trials[~np.isnan(trials).all(1)] if len(trials) > 1 else trials for trials in self._trials]
         self._loose = [i for i, trials in enumerate(self._trials) if len(trials) > 1]
+        self._spreads = [i for i in self._loose if (parameters[i].domain.low, parameters[i].domain.high) == (0, np.inf)]
         self._located = [i for i in self._loose if parameters[i].domain.holds(self.rows[[0, -1]]).all()]
 
     def _scores(self, trials: Sequence[Floats], groups: int | None = None) -> Floats:
@@ -122,6 +138,17 @@ class Guesser:
         for index in self._loose:
             several |= self._rises(values, index)[1].sum(0) > 1
         return bool(several[0]) if self._single else several
+
+    def on_clump(self) -> Iterator[dict[str, Any]]:
+        """For one sample, guesses that put a narrow peak where the rows stand most above their surroundings."""
+        locations = [i for i in self._located if i not in self._spreads]
+        for (place, width), location in product(_clumps(self.rows[:, 0]), locations):
+            clumped = copy.copy(self)
+            clumped._trials = list(self._trials)
+            clumped._trials[location] = np.array([[place]])
+            for i in self._spreads:
+                clumped._trials[i] = np.concatenate([self._trials[i], [[width / 2]]])
+            yield clumped.best()
 
     def others(self) -> Iterator[dict[str, Any]]:
         """For one sample, the tops of the rises seen from the best guess, and then the runners-up."""

@@ -14,7 +14,7 @@ from thetahat.calculus.derive import partials
 from thetahat.calculus.graph import Expr, TraceError
 from thetahat.calculus.primitive import Opaque, Order
 from thetahat.calculus.source import evaluator
-from thetahat.engines.table import Floats
+from thetahat.engines.table import Floats, Indices
 from thetahat.families.custom.numerical_law import NumericalLaw
 
 Index = tuple[int, ...]
@@ -49,7 +49,7 @@ def exact_normaliser(density: Expr, symbols: Sequence[Expr], each_law: Callable[
         wanted = [tuple(i for i, count in enumerate(order) for _ in range(count)) for order in orders]
         indices, evaluate = slopes_up_to(max(map(len, wanted)))
 
-        def compute(law: NumericalLaw, places: Floats) -> Any:
+        def compute(law: NumericalLaw, places: Indices) -> Any:
             total, nodes, shares = law.quadrature()
             slopes = dict(zip(indices, evaluate(nodes, *law.values), strict=True))
             return np.array([_cumulant(index, slopes, shares) if index else total for index in wanted])[places]
