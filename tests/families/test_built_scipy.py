@@ -129,3 +129,10 @@ def test_it_pickles():
 def test_refusals(given, words):
     with pytest.raises(th.DataError, match=words):
         th.fit([1.0, 2.0], given)
+
+
+def test_a_limit_that_is_higher_than_an_interior_peak_wins():
+    x = stats.loggamma.rvs(1.0, size=12, random_state=10)
+    fit = th.fit(x, stats.loggamma)
+    assert fit.status == "boundary"
+    assert fit.loglik == pytest.approx(stats.expon(*stats.expon.fit(-x)).logpdf(-x).sum())

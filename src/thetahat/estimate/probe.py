@@ -126,6 +126,8 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
         return probe(surface, Finding(finding.kind, back, pinned), home)
     held = {i: ascent.point[i] for i in pinned}
     loose = [i for i in range(len(origin)) if i not in pinned and surface.low[i] < surface.high[i]]
+    if not loose:
+        return Finding(Kind.PEAK, ascent, pinned)
     pressed = [
         i for i in loose if not surface.low[i] < ascent.point[i] < surface.high[i] and abs(ascent.jet[1 + i]) > 1e-6
     ]
@@ -150,7 +152,7 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
         if walk.endless:
             top = max(ascent, walk.last, key=lambda a: a.value)
             abrupt = _ends_abruptly(
-                surface, other, held, index, top, abs(other.last.point[index] - origin[index]) < span
+                surface, other, held, index, top, abs(other.last.point[index] - origin[index]) < 3 * span
             )
             return Finding(Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, pinned, [ascent.point, walk.last.point])
     if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):

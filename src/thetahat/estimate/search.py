@@ -108,7 +108,7 @@ def _ties_with_a_peak(surface: Surface, finding: Finding, findings: list[Finding
     """Whether an interior peak elsewhere is just as high, and so may be only a point on a curved ridge."""
     return not surface.spikes and any(
         peak.kind is Kind.PEAK
-        and abs(peak.value - finding.value) < tolerance(surface, peak.value) / 100
+        and abs(peak.value - finding.value) < tolerance(surface, peak.value)
         and not (peak.pinned or any(on_edges(surface, peak.ascent.point)))
         and len(distinct([peak, finding])) == 2
         for peak in findings
@@ -141,7 +141,7 @@ def _standing(surface: Surface, finding: Finding) -> tuple[int, float]:
     margin = tolerance(surface, finding.value)
     if finding.is_attained:
         # A peak that ties with a ridge is a point on it.
-        return 1, finding.value + margin * (1.1 if finding.kind is Kind.RIDGE else 1.0)
+        return 1, finding.value + margin * (2.0 if finding.kind is Kind.RIDGE else 1.0)
     # Where the likelihood is known to be unbounded, a peak of any height is the customary estimate.
     if finding.kind is Kind.UNRESOLVED:
         return -2 if surface.spikes or finding.value == -np.inf else 1, finding.value - margin

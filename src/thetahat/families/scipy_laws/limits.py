@@ -46,6 +46,10 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
             lambda shape, scale, loc: {"dfn": inf, "dfd": 2 * shape, "loc": loc, "scale": scale / shape},
         ),
     ],
+    "geninvgauss": [
+        ("shifted gamma", lambda shape, scale, loc: {"p": shape, "b": 0.0, "loc": loc, "scale": 0.0}),
+        ("shifted inverse_gamma", lambda shape, scale, loc: {"p": -shape, "b": 0.0, "loc": loc, "scale": inf}),
+    ],
     "burr": [("shifted frechet", lambda shape, scale, loc: {"c": shape, "d": inf, "loc": loc, "scale": 0.0})],
     "mielke": [("shifted frechet", lambda shape, scale, loc: {"k": inf, "s": shape, "loc": loc, "scale": 0.0})],
     "loggamma": [_normal(c=inf, loc=-inf, scale=inf), _exponential("mirrored shifted", c=0.0, scale=0.0)],
@@ -88,6 +92,6 @@ def converted(twin: Twin, limit: Limit) -> Limit:
 
 def limits_of(name: str, twin: Twin | None) -> Iterator[Limit]:
     if name in _LIMITS:
-        yield from (Limit(family_of(recipe), values, twin is not None) for recipe, values in _LIMITS[name])
+        yield from (Limit(family_of(recipe), values, rival=True) for recipe, values in _LIMITS[name])
     elif twin:
         yield from (converted(twin, limit) for limit in family_of(twin.recipe).limits)
