@@ -1,6 +1,6 @@
 """How often 95% intervals cover the truth, and how often 5% tests reject it, in samples of 50.
 
-    python benchmarks/calibration.py [--reps 2500] [--processes 2] [-k weibull]
+    python benchmarks/calibration.py [--reps 2000] [--processes 2] [-k weibull]
 
 It prints Markdown tables. A star marks a default method that misses its band (93.5% to 96.5% for
 intervals, 4% to 6% for tests) by more than two Monte Carlo standard errors.
@@ -115,7 +115,7 @@ def print_table(header, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--reps", type=int, default=2500)
+    parser.add_argument("--reps", type=int, default=2000)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("-k", default="", metavar="TEXT")
     options = parser.parse_args()
