@@ -49,7 +49,7 @@ class Frame:
                     f"not a {type(table).__name__}."
                 )
             table = found
-        self._table = table
+        self._table, self._whole = table, dict[str, Any]()
         self.names = [name for name in table.columns if isinstance(name, str)]
 
     def __len__(self) -> int:
@@ -60,7 +60,11 @@ class Frame:
             raise unknown_name("column", name, self.names)
         if self.names.count(name) > 1:
             raise DataError(f"The table has {self.names.count(name)} columns named {name!r}.")
-        return _plain(self._table[name], rows)
+        if rows is not None:
+            return _plain(self._table[name], rows)
+        if name not in self._whole:
+            self._whole[name] = _plain(self._table[name], None)
+        return self._whole[name]
 
     def select(self, names: Collection[str], rows: Any = None, formula: str = "") -> Any:
         """Some columns, and if given some rows, as a pandas table numbered from 0, to compute `formula` on."""
@@ -78,7 +82,7 @@ class Frame:
 
     def gaps(self, names: Collection[str]) -> dict[str, Any]:
         """For each of these columns that has a missing value, the rows that do."""
-        missing = {name: self._series(name).isna().to_numpy() for name in names}
+        missing = {name: np.asarray(self._series(name).array.isna()) for name in names}
         return {name: rows for name, rows in missing.items() if rows.any()}
 
     def refuse_gaps(self, names: Collection[str]) -> None:
@@ -94,7 +98,8 @@ def _is_foreign(column: Any) -> bool:
 def _plain(column: Any, rows: Any) -> Any:
     """A column as formulaic reads it rightly: NumPy numbers, or labels with no level that is never used."""
     series = column if isinstance(column, pd.Series) else column.to_pandas()
-    series = pd.Series(series.array if rows is None else series.array[rows], copy=False)
+    values = series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+    series = pd.Series(values if rows is None else values[rows], dtype=series.dtype, copy=False)
     if isinstance(series.dtype, pd.CategoricalDtype):
         is_used = np.bincount(series.cat.codes.to_numpy(np.intp) + 1, minlength=len(series.cat.categories) + 1)[1:]
         return series if is_used.all() else series.cat.remove_unused_categories()

@@ -16,6 +16,8 @@ Outcome = TypeVar("Outcome")
 _TILE = 256
 # Past this many columns the threads are left to BLAS, and the blocks take turns.
 _NARROW = 48
+# From this many columns, a symmetric product repays the square roots that it needs.
+_LEAST_SYMMETRIC = 12
 # A matrix with more entries than this is used where it lies, unless the terms that cancel in its product
 # are over `_MOST_CANCELLED` times their sum. Squared, that leaves ten digits in a Hessian.
 _MOST_COPIED, _MOST_CANCELLED = 1_000_000, 1e3
@@ -61,7 +63,7 @@ class DenseBlock:
             single: Floats = (tiles[0] * weights).dot(other._tiles[0].T)
             return single
         weights = weights.reshape(len(tiles), 1, -1)
-        if other is self and weights.max() <= 0:
+        if other is self and tiles.shape[1] >= _LEAST_SYMMETRIC and weights.max() <= 0:
             return -DenseBlock(tiles * np.sqrt(-weights)).squared()
         products: Floats = ((tiles * weights) @ other._tiles.mT).sum(0)
         return products

@@ -44,7 +44,7 @@ def _loop_source(kernel: Kernel) -> tuple[str, dict[str, int]]:
     return source, writer.library
 
 
-def _address(array: Floats) -> Any:
+def _address(array: Any) -> Any:
     """Where an array's entries are. Asking its buffer is quicker, but that has to be writeable."""
     return ctypes.byref(ctypes.c_char.from_buffer(array)) if array.flags.writeable and array.size else array.ctypes.data
 

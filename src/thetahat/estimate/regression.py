@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from thetahat.calculus.lanes import FLOAT_FAULTS
+from thetahat.calculus.source import FLOAT_FAULTS
 from thetahat.data.faults import refuse_any
 from thetahat.errors import NoMaximumError
 from thetahat.estimate.ascend import ascend, is_firm

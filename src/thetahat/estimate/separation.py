@@ -113,7 +113,7 @@ def _collapse(surface: Regression, point: Floats) -> str | None:
         matrix, run = surface.linears[a].matrix, point[part] - np.array(surface.start())[part]
         moved = np.abs(matrix.times(run)) > _RUN_FAR
         if moved.any() and not surface.task.bounds and surface.starts.passes_through(moved):
-            strengths, axes = np.linalg.eigh(matrix.gram(1.0 - moved))
+            strengths, axes = np.linalg.eigh(matrix.gram(np.where(moved, 0.0, 1.0)))
             loose = axes[:, strengths <= 1e-12 * max(strengths[-1], 1.0)]
             if loose.size:
                 return _explained(surface, a, surface.coefficients[a].transform @ loose @ (run @ loose), moved)

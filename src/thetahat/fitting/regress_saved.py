@@ -19,7 +19,11 @@ def record_of(result: Result, sources: Sources) -> dict[str, Any]:
     predictors = []
     for predictor in sources.predictors:
         recipe = sources.recipes.get(predictor.parameter)
-        entry = {"parameter": predictor.parameter, "link": predictor.link.name, "terms": predictor.design.terms}
+        entry: dict[str, Any] = {
+            "parameter": predictor.parameter,
+            "link": predictor.link.name,
+            "terms": predictor.design.terms,
+        }
         if recipe is not None:
             products = recipe.products if isinstance(recipe, SavedRecipe) else described(recipe.spec, recipe.columns)
             entry |= {"formula": recipe.text, "products": products}

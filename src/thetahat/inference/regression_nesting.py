@@ -67,7 +67,7 @@ def _check_terms(inner: Request, outer: Request) -> None:
     names = [inner.predictors[0].parameter, *(predictor.parameter for predictor in outer.predictors[1:])]
     larger = dict(zip(names, zip(outer.predictors, outer.surface().linears, strict=True), strict=True))
     for predictor, (matrix, _) in zip(inner.predictors, inner.surface().linears, strict=True):
-        targets = [matrix.times(np.random.default_rng(0).normal(size=matrix.width))]
+        targets = [matrix.times(np.random.default_rng(0).normal(size=(matrix.width,)))]
         span = BlockMatrix(np.ones((matrix.rows, 1)), np.ones((1, 1)))
         if predictor.parameter in larger:
             other, (span, _) = larger[predictor.parameter]

@@ -209,7 +209,9 @@ class Starts:
         """Whether a peak here leaves room for a higher one."""
         surface, family = self._surface, self._family
         if self._tail_names and len(surface.task.sample) <= _FEW_PER_TERM * len(point):
-            return True
+            is_on_edge = any(x <= low for x, low in zip(point, surface.low, strict=True))
+            if self._shifts or is_on_edge:
+                return True
         if surface.kinked is not None or not family.may_doubt:
             return surface.kinked is not None
         if family.may_have_other_peaks(*self.as_one_sample(point)):
