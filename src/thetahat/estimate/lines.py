@@ -88,6 +88,17 @@ class Line:
         # A scale or a shape often levels off towards a limit law.
         return is_log and not humps
 
+    def _among_data(self) -> Floats:
+        """Positions across the widest array of data that the parameter lies within, since it may be a location."""
+        objective, value = self._surface.objective, self._coordinate.value(self._x)
+        extents = objective.extents() if isinstance(objective, FunctionObjective) else []
+        around = [(greatest - least, least) for least, greatest in extents if least < value < greatest]
+        if not around or self._coordinate.logarithmic:
+            return np.empty(0)
+        width, least = max(around)
+        positions = self._coordinate.position(least + width * _SHARES)
+        return np.asarray(positions[(self._low < positions) & (positions < self._high)])
+
     def _spread(self) -> Floats:
         """Positions over the whole range, or where that has no end, on the scale of the peak's own."""
         low, high, x, coordinate = self._low, self._high, self._x, self._coordinate
@@ -96,13 +107,10 @@ class Line:
                 return np.arange(low, high + 1)
             positions = low + (high - low) * _SHARES
         else:
-            positions = np.clip(x + _SHIFTS * (0.7 if coordinate.logarithmic else max(abs(x), 1.0)), low, high)
-            # A location inside the data may have rivals anywhere among them.
-            objective = self._surface.objective
-            for least, greatest in objective.extents()[:3] if isinstance(objective, FunctionObjective) else ():
-                if least < coordinate.value(x) < greatest:
-                    among = coordinate.position(least + (greatest - least) * _SHARES)
-                    positions = np.concatenate([positions, among[(low < among) & (among < high)]])
+            positions = self._among_data()
+            if self._rows <= _FEW_ROWS or not len(positions):
+                shifted = x + _SHIFTS * (0.7 if coordinate.logarithmic else max(abs(x), 1.0))
+                positions = np.concatenate([positions, np.clip(shifted, low, high)])
         return np.asarray(positions.round() if coordinate.domain.whole else positions)
 
     def _tops(self, positions: list[float]) -> list[float]:
