@@ -116,7 +116,7 @@ class PartitionedModel(Model):
         assert isinstance(excerpt, Excerpt)
         self._excerpt, self._whole = excerpt, excerpt.whole
         # The weights are scaled back to the excerpt's own size, since that is how much it can tell.
-        weights = excerpt.weights * (len(excerpt) / self._whole.count)
+        weights = np.asarray(excerpt.weights) * (len(excerpt) / self._whole.count)
         sample = Sample(excerpt.lower, excerpt.upper, weights, excerpt.window, excerpt.known)
         super().__init__(replace(task, sample=sample), standard, plain=plain)
         self._on_excerpt = Model(self.task, self.standard, plain=plain)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -22,8 +22,9 @@ from thetahat.progress import tracked
 
 _AS_KEYWORDS = {
     r"--decimal (point|comma)": r'decimal="\1"',
-    r"--missing ": "th.scan missing=",
-    r"--header-row": "header_row=",
+    r"--missing ('[^']*')": r"missing=\1 to th.scan",
+    r"--header-row (\d+)": r"header_row=\1",
+    r"--header-row": "header_row",
     r"with --column": "as in th.scan(path, column)",
     r" Choose one with --sheet\.": "",
 }
@@ -48,7 +49,7 @@ class ScanSource(Source):
             files = map(File.named, first.files)
             return cls(scans, [piece for file in files for piece in pieces_of(file, first.reading, named)])
 
-    def _on_piece(self, work: Work[Outcome]) -> partial[list[Outcome]]:
+    def _on_piece(self, work: Work[Outcome]) -> Callable[..., list[Outcome]]:
         # A worker's copy of a scan lasts for one pass, so a spool would be written and never read.
         spooled = active_client() is None
         return partial(_on_piece, work, self.scans, sum(piece.size for piece in self.pieces), spooled)
@@ -120,18 +121,29 @@ def _batches(scans: list[Scan], piece: Piece, spooled: bool) -> Iterator[tuple[l
 
 
 def _cells(scan: Scan, column: Column, is_text: bool) -> Any:
-    if scan.kind == "flags":
-        return column.flags()
+    if not is_text and not scan.reading.missing and (typed := _typed_cells(scan, column.array.chunk(0))) is not None:
+        return typed
     if scan.kind == "text":
         return np.array([label if label is None else str(label) for label in column.labels().tolist()], object)
-    if scan.kind != "numbers":
-        if is_text or scan.for_command:
-            return column.labels() if scan.kind == "labels" else column.typed()
-        return column.array.to_pandas()
-    array = column.array
-    if is_text or not pa.types.is_floating(array.type) or scan.reading.missing:
-        return column.numbers()
-    if array.null_count:
-        return column.numbers() if scan.for_command else array.to_numpy()
-    values = np.from_dlpack(array.chunk(0))
-    return column.numbers() if scan.for_command and np.isnan(values).any() else values
+    readers = {"numbers": column.numbers, "flags": column.flags, "labels": column.labels, "typed": column.typed}
+    return readers[scan.kind]()
+
+
+def _typed_cells(scan: Scan, array: pa.Array) -> Any:
+    """A column of Parquet without a detour through text, or None where the reader's rules for cells must decide."""
+    if scan.kind in ("labels", "typed") and not scan.for_command:
+        if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
+            return array.to_pandas()
+        levels = array.dictionary_encode().to_pandas()
+        return levels.cat.reorder_categories(levels.cat.categories.sort_values())
+    if scan.kind == "flags" and pa.types.is_boolean(array.type) and not array.null_count:
+        return np.from_dlpack(array.cast(pa.uint8())).view(bool)
+    if scan.kind not in ("numbers", "flags") or not (
+        pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+    ):
+        return None
+    values = array.to_numpy(zero_copy_only=False) if array.null_count else np.from_dlpack(array)
+    if scan.kind == "flags":
+        return values == 1 if ((values == 1) | (values == 0)).all() else None
+    # To the command, only an empty cell is missing.
+    return None if scan.for_command and np.isnan(values).any() else values

@@ -57,7 +57,8 @@ def on_each_whole(buckets: Sequence[Source], work: Callable[[Part], Outcome]) ->
     import dask
 
     run, merge, shipped = dask.delayed(run_alone), dask.delayed(_merged), Shipped(work)
-    return iter(dask.compute(*(run(shipped, merge(bucket.delayed(_itself))) for bucket in buckets)))
+    outcomes: list[Outcome] = dask.compute(*(run(shipped, merge(bucket.delayed(_itself))) for bucket in buckets))
+    return iter(outcomes)
 
 
 def loaded(bucket: Source) -> Part:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import IO, Any, TypeVar
 
+from thetahat.errors import DataError
+
 Value = TypeVar("Value")
 
 
@@ -34,8 +36,9 @@ class Spool:
             self._places[key] = start, len(data)
 
     def __getitem__(self, key: Hashable) -> Any:
+        if self._file is None:
+            raise DataError("The rows were in a temporary file, which is not copied by pickling. Fit again.")
         start, length = self._places[key]
-        assert self._file is not None
         with self._lock:
             self._file.seek(start)
             data = self._file.read(length)

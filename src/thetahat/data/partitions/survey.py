@@ -95,7 +95,7 @@ def zoomed(excerpt: Excerpt, centre: float) -> tuple[Sample, tuple[float, float]
     order = values.argsort()
     values, below = values[order], np.cumsum(np.asarray(excerpt.weights)[order])
     reach = excerpt.whole.total_weight * EXCERPT_ROWS / excerpt.whole.count / 2
-    ends = below.searchsorted(below[min(values.searchsorted(centre), len(values) - 1)] + np.array([-reach, reach]))
+    ends = below.searchsorted(below[values[:-1].searchsorted(centre)] + np.array([-reach, reach]))
     low, high = values[ends.clip(0, len(values) - 1)].tolist()
     work = partial(_around, min(low, centre), max(high, centre), EXCERPT_ROWS / excerpt.whole.count)
     return joined([part for parts in excerpt.whole.map(work) for part in parts]), (low, high)

@@ -183,7 +183,7 @@ class _BucketedBatch(Batch):
         self._last: tuple[int, Batch] | None = None
 
     def fill(self) -> None:
-        small = np.flatnonzero(~self._is_huge[self._cuts[:-1]])
+        small = np.flatnonzero(~self._is_huge[self._cuts[:-1]]).tolist()
         found = on_each_whole([self._buckets[b] for b in small], partial(_fitted, self._bare, self._missing))
         for bucket, batch in tracked(zip(small, found, strict=True), len(small), "Fitting groups"):
             groups = slice(*self._cuts[bucket : bucket + 2])

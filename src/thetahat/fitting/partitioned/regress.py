@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -69,7 +69,8 @@ class _Reader:
             return task_for(data, model, self.family, Options(**options), self.recipes)
 
 
-class _Picked(NamedTuple):
+@dataclass(frozen=True)
+class _Picked:
     columns: list[Any]
     factors: Floats
     """How many rows each picked one stands for."""
@@ -111,8 +112,16 @@ def partitioned_task(data: Any, model: Any, family: Family, options: Options) ->
     factors = np.concatenate([each.factors for each in picked])
     weights = task.row_weights * (factors if sample.origin is None else factors[sample.origin])
     whole = _Whole(source, replace(reader, recipes=sources.recipes), total_weight)
-    task = replace(task, sample=replace(sample, weights=weights * (total_weight / weights.sum())), whole=whole)
+    task = replace(task, sample=replace(sample, weights=_adding_up_to(total_weight, weights)), whole=whole)
     return task, sources
+
+
+def _adding_up_to(total: float, weights: Floats) -> Floats:
+    """The weights scaled so that their sum, which is reported as `n`, has no rounding error."""
+    grain = 2 * np.spacing(total)
+    weights = np.ceil(weights * (total / weights.sum()) / grain) * grain
+    weights[weights.argmax()] += total - weights.sum()
+    return weights
 
 
 def _lazy_table(data: Any, model: Any, options: Options) -> tuple[Any, list[int]]:
