@@ -1,5 +1,7 @@
 """`thetahat regress`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -57,6 +59,16 @@ At = Annotated[
 ]
 
 
+@contextmanager
+def _advising_options() -> Iterator[None]:
+    """The library's advice names its penalties, which only this command has as options."""
+    try:
+        yield
+    except th.NoMaximumError as error:
+        message = str(error).replace("penalty=th.Firth()", "--firth")
+        raise th.NoMaximumError(message.replace("penalty=th.Ridge(strength)", "--ridge")) from None
+
+
 def regress(
     file: opt.File,
     formula: Annotated[str, Parameter(help="Such as `hours ~ load + C(site)`. It is Python code, and is run.")],
@@ -103,7 +115,7 @@ def regress(
     named |= {} if model.offset is None else {"offset": model.offset}
     read = stream_rows if is_streamed(file, scheduler) else read_rows
     rows = read(file, [formula, *on.values()], columns or RowOptions(), named, reading or opt.FileOptions())
-    with connected(scheduler), rows.source.naming_rows():
+    with connected(scheduler), rows.source.naming_rows(), _advising_options():
         result = th.regress(
             rows.table,
             formula,
