@@ -218,3 +218,9 @@ def test_a_function_cannot_spoil_the_parameters_that_it_is_given():
     start = np.zeros(2)
     assert th.maximize(loglik, {"v": start}).params["v"] == approx([1, 2])
     assert not start.any()
+
+
+def test_a_traced_function_is_called_only_to_trace_and_to_check():
+    calls = []
+    th.maximize(lambda m, s: calls.append(m) or normal(X - m, s), {"m": 1.0, "s": 1.0}, penalty=th.Ridge(0.1))
+    assert len(calls) == 3

@@ -68,6 +68,12 @@ class FunctionSurface(Surface):
         if scales is None:
             self._rescale()
 
+    def __copy__(self) -> FunctionSurface:
+        # Without this, `copy` would go by way of `__reduce__` and trace the function again.
+        other = object.__new__(FunctionSurface)
+        vars(other).update(vars(self))
+        return other
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.function, self.layout.scales, self.walls, self.untraced)
 
