@@ -110,7 +110,11 @@ def _assert_alike(found, wanted):
     if isinstance(wanted, dict):
         assert list(found) == list(wanted)
         found = found | {name: wanted[name] for name in wanted.keys() & {"trials"}}  # Known by row: not reported.
-        found, wanted = list(found.values()), list(wanted.values())
+        if "cov" in wanted:
+            # An entry near 0 is judged against the variances, not against itself.
+            spread = np.sqrt(np.diagonal(wanted["cov"]))
+            assert (abs(np.subtract(found["cov"], wanted["cov"])) < 1e-6 * np.outer(spread, spread)).all()
+        found, wanted = ([value for name, value in each.items() if name != "cov"] for each in (found, wanted))
     if isinstance(wanted, list):
         for pair in zip(found, wanted, strict=True):
             _assert_alike(*pair)
