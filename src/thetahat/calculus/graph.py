@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Hashable, Iterable
+from operator import is_
 from threading import RLock
 from typing import Any, NoReturn
-from weakref import WeakValueDictionary
+from weakref import ref
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Op:
     `slope(node, i)` is the derivative of a node in its i-th argument. `template` is its source
     text, in names that each back end binds to its own functions.
     """
+
+    elementary = True
 
     def __init__(
         self,
@@ -65,12 +68,14 @@ def _refuse(what: str) -> Callable[..., NoReturn]:
 class Expr:
     """A node of a graph, which stands in for a number or a column while a function is traced."""
 
-    __slots__ = ("__weakref__", "args", "depends", "op", "rank", "static")
+    __slots__ = ("__weakref__", "args", "depends", "elementary", "op", "rank", "static")
 
     op: Op
     args: tuple[Expr, ...]
     static: Any
     depends: int
+    elementary: bool
+    """Whether it has no primitive in it, and so needs no lowering."""
     rank: int
     """A hash of the structure, the same in every process, so that generated code is too."""
 
@@ -165,27 +170,42 @@ def _record(name: str, args: Iterable[Value]) -> Value:
     return TRACEABLE[name](*args)
 
 
-_NODES: WeakValueDictionary[Hashable, Expr] = WeakValueDictionary()
-_ADDING = RLock()
+class _Nodes(dict[Hashable, "ref[Expr]"]):
+    """Every living node by its structure. Sweeping now and then costs a third of what `WeakValueDictionary` does."""
+
+    lock = RLock()
+    room = 10_000
+
+    def keep(self, key: Hashable, new: Expr) -> Expr:
+        # Nodes are compared by identity, so two threads must not each keep their own.
+        with self.lock:
+            if (known := self.get(key)) is not None and (other := known()) is not None:
+                return other
+            self[key] = ref(new)
+            if len(self) > self.room:
+                for dead in [key for key, known in self.items() if known() is None]:
+                    del self[dead]
+                self.room = 2 * len(self) + 10_000
+        return new
+
+
+_NODES = _Nodes()
 
 
 def node(op: Op, args: tuple[Expr, ...] = (), static: Hashable = None, depends: int = 0) -> Expr:
     """The one node with this operation and these arguments."""
     key = (op, static, depends, *map(id, args))
-    found = _NODES.get(key)
-    if found is None:
-        found = Expr()
-        found.op, found.args, found.static = op, args, static
-        rank = op.code if static is None else op.code + zlib.crc32(repr(static).encode())
-        for arg in args:
-            depends |= arg.depends
-            rank = hash((rank, arg.rank))
-        found.depends = depends & ~ROW if op is SUM else depends
-        found.rank = rank
-        # Nodes are compared by identity, so two threads must not each keep their own.
-        with _ADDING:
-            return _NODES.setdefault(key, found)
-    return found
+    if (known := _NODES.get(key)) is not None and (found := known()) is not None:
+        return found
+    new = Expr()
+    new.op, new.args, new.static = op, args, static
+    rank, elementary = op.code if static is None else op.code + zlib.crc32(repr(static).encode()), op.elementary
+    for arg in args:
+        depends |= arg.depends
+        elementary &= arg.elementary
+        rank = hash((rank, arg.rank))
+    new.depends, new.rank, new.elementary = depends & ~ROW if op is SUM else depends, rank, elementary
+    return _NODES.keep(key, new)
 
 
 NUMBER = Op("number")
@@ -376,7 +396,7 @@ _BUILDERS: dict[Op, Callable[..., Expr]] = {
 def rebuild(original: Expr, args: tuple[Expr, ...]) -> Expr:
     """The same operation on other arguments."""
     op = original.op
-    if all(new is old for new, old in zip(args, original.args, strict=True)):
+    if all(map(is_, args, original.args)):
         return original
     if op is SUM:
         return total(args[0], original.static)
@@ -389,16 +409,23 @@ def walk(roots: Iterable[Expr], stop: Callable[[Expr], Any] | None = None) -> li
     """Every node under `roots` once, arguments first. A node that passes `stop` is not opened."""
     order: list[Expr] = []
     seen: set[Expr] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        current, opened = stack.pop()
-        if opened:
-            order.append(current)
-        elif current not in seen:
+    opened: list[Expr] = []
+    pending = [iter(roots)]
+    while pending:
+        for current in pending[-1]:
+            if current in seen:
+                continue
             seen.add(current)
-            stack.append((current, True))
-            if not (stop and stop(current)):
-                stack.extend([(arg, False) for arg in current.args if arg not in seen])
+            if not current.args or (stop and stop(current)):
+                order.append(current)
+                continue
+            opened.append(current)
+            pending.append(iter(current.args))
+            break
+        else:
+            pending.pop()
+            if opened:
+                order.append(opened.pop())
     return order
 
 
@@ -408,7 +435,7 @@ def substitute(roots: Iterable[Expr], replacements: dict[Expr, Expr]) -> list[Ex
     done = dict(replacements)
     for current in walk(roots, replacements.__contains__):
         if current not in done:
-            done[current] = rebuild(current, tuple(done[arg] for arg in current.args))
+            done[current] = rebuild(current, tuple(map(done.__getitem__, current.args)))
     return [done[root] for root in roots]
 
 

@@ -23,6 +23,8 @@ Rule = Callable[..., Value] | None
 class Primitive(Op):
     """A function whose body is traceable NumPy, so that every engine can run it in line."""
 
+    elementary = False
+
     def __init__(self, body: Callable[..., Any], slopes: Sequence[Rule]) -> None:
         super().__init__(body.__name__, slope=self._slope)
         self.__doc__ = body.__doc__
@@ -91,8 +93,10 @@ def lower(roots: Iterable[Expr]) -> list[Expr]:
     done: dict[Expr, Expr] = {}
 
     def expand(top: Expr) -> Expr:
-        for f in graph.walk([top], done.__contains__):
-            if f not in done:
+        for f in graph.walk([top], lambda f: f.elementary or f in done):
+            if f.elementary:
+                done[f] = f
+            elif f not in done:
                 args = tuple(done[arg] for arg in f.args)
                 if type(f.op) is Primitive:
                     done[f] = expand(graph.number(f.op.compute(f.static, *args)))
@@ -107,7 +111,7 @@ def _merge_calls(roots: list[Expr]) -> list[Expr]:
     def call_of(f: Expr) -> tuple[Any, ...]:
         return (f.op, *map(id, f.args))
 
-    nodes = graph.walk(roots)
+    nodes = graph.walk(roots, lambda f: f.elementary)
     wanted: dict[tuple[Any, ...], list[Order]] = {}
     for f in nodes:
         if type(f.op) is Opaque:
@@ -116,6 +120,9 @@ def _merge_calls(roots: list[Expr]) -> list[Expr]:
         return roots
     done: dict[Expr, Expr] = {}
     for f in nodes:
+        if f.elementary:
+            done[f] = f
+            continue
         args = tuple(done[arg] for arg in f.args)
         if type(f.op) is Opaque:
             orders = tuple(sorted(wanted[call_of(f)]))

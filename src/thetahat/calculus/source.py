@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,27 +32,23 @@ class Writer:
 
         Whatever `later` expressions share with them is named too, so that it is computed once.
         """
-        known = self.names.__contains__
-        everything = [*roots, *later]
-        uses = Counter(everything)
-        for f in graph.walk(everything, known):
-            if not known(f):
-                uses.update(f.args * 2 if f.op is POLYNOMIAL else f.args)
+        names, everything = self.names, [*roots, *later]
+        nodes = graph.walk(everything, names.__contains__)
+        used = (f.args * 2 if f.op is POLYNOMIAL else f.args for f in nodes if f not in names)
+        uses, guards = Counter(chain(everything, *used)), self.guards(everything, nodes)
         text: dict[Expr, str] = {}
-        guards = self.guards(everything)
-        for f in graph.walk(roots, known):
-            if known(f):
-                text[f] = self.names[f]
+        for f in nodes if len(everything) == len(roots) else graph.walk(roots, names.__contains__):
+            if f in names:
+                text[f] = names[f]
                 continue
-            text[f] = self.spell(f, [text[arg] for arg in f.args])
-            if f.args and (uses[f] > 1 or len(text[f]) > _LONGEST_INLINE):
-                name = self.names[f] = f"v{len(self.names)}"
-                guard = " and ".join(sorted(guards.get(f, ())))
-                self.lines.append(f"{name} = {text[f]}" + (f" if {guard} else nan" if guard else ""))
-                text[f] = name
+            text[f] = spelled = self.spell(f, [text[arg] for arg in f.args])
+            if f.args and (uses[f] > 1 or len(spelled) > _LONGEST_INLINE):
+                text[f] = name = names[f] = f"v{len(names)}"
+                guard = f" if {' and '.join(sorted(guards[f]))} else nan" if guards.get(f) else ""
+                self.lines.append(f"{name} = {spelled}{guard}")
         return [text[root] for root in roots]
 
-    def guards(self, roots: Sequence[Expr]) -> Mapping[Expr, frozenset[str]]:
+    def guards(self, roots: Sequence[Expr], nodes: Sequence[Expr]) -> Mapping[Expr, frozenset[str]]:
         """For each node, conditions without which its value goes unused."""
         return {}
 
@@ -98,9 +95,9 @@ def _is_picked(choice: Expr) -> bool:
 class ArrayWriter(Writer):
     """Source for NumPy arrays. A branch is skipped when its condition is one plain bool."""
 
-    def guards(self, roots: Sequence[Expr]) -> Mapping[Expr, frozenset[str]]:
+    def guards(self, roots: Sequence[Expr], nodes: Sequence[Expr]) -> Mapping[Expr, frozenset[str]]:
         guards = dict.fromkeys(roots, frozenset[str]())
-        for f in reversed(graph.walk(roots, self.names.__contains__)):
+        for f in reversed(nodes) if any(f.op is graph.WHERE for f in nodes) else ():
             if f in self.names:
                 continue
             given = f.op is graph.WHERE and _is_picked(f) and self.names.get(f.args[0])

@@ -26,10 +26,10 @@ def checked_model(task: Task) -> Model:
     model = Model(task)
     for coordinate, low, high in zip(model.coordinates, model.low, model.high, strict=True):
         if low > high:
-            given = "its bounds" if coordinate.name in task.bounds else "the fixed values"
-            raise DataError(
-                f"Cannot fit {model.name}: with {given}, no {coordinate.name} lets the support cover the data."
+            given = (
+                "with its bounds, " if coordinate.name in task.bounds else "with the fixed values, " * bool(task.fixed)
             )
+            raise DataError(f"Cannot fit {model.name}: {given}no {coordinate.name} lets the support cover the data.")
     return model
 
 
