@@ -119,9 +119,9 @@ def partitioned_task(data: Any, model: Any, family: Family, options: Options) ->
 def _adding_up_to(total: float, weights: Floats) -> Floats:
     """The weights scaled so that their sum, which is reported as `n`, has no rounding error."""
     grain = 2 * np.spacing(total)
-    weights = np.ceil(weights * (total / weights.sum()) / grain) * grain
-    weights[weights.argmax()] += total - weights.sum()
-    return weights
+    scaled: Floats = np.ceil(weights * (total / weights.sum()) / grain) * grain
+    scaled[scaled.argmax()] += total - scaled.sum()
+    return scaled
 
 
 def _lazy_table(data: Any, model: Any, options: Options) -> tuple[Any, list[int]]:
