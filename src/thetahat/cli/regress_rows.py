@@ -10,7 +10,7 @@ import numpy as np
 import thetahat as th
 from thetahat.cli.options import ColumnOptions, FileOptions, is_number
 from thetahat.cli.sample import OPEN_ENDS, Source, complete_rows, roles_of
-from thetahat.data.design_formula import parse
+from thetahat.data.design.formula import parse
 from thetahat.data.tables.formats import read_table
 from thetahat.data.tables.table import Column, Table
 from thetahat.errors import unknown_name

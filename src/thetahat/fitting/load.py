@@ -75,7 +75,7 @@ def _refuse_constant(constant: str) -> NoReturn:
 def _fit(record: Record, given: Family | None) -> Fit:
     result = _result(record, given)
     if "regression" in record:
-        from thetahat.fitting.regress_saved import restored
+        from thetahat.fitting.regression.saved import restored
 
         fit: Fit = restored(result, record["regression"])
     else:

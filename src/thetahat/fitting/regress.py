@@ -5,8 +5,8 @@ from typing import Any
 
 from thetahat.data.partitions.lazy import has_lazy
 from thetahat.families.registry import as_family
-from thetahat.fitting.regress_request import Options, task_for, with_penalties, with_search_options
-from thetahat.fitting.regress_result import RegressionFit
+from thetahat.fitting.regression.request import Options, task_for, with_penalties, with_search_options
+from thetahat.fitting.regression.result import RegressionFit
 
 
 def regress(

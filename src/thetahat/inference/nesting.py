@@ -144,7 +144,7 @@ def lr_test(small: Fitted, large: Fitted, reps: int, seed: Any) -> Test:
     reps, df = simulate.checked_reps(reps), large.result.size - small.result.size
     statistic, ends = 2 * (large.result.loglik - small.result.loglik), 0
     if isinstance(large.task, RegressionTask):
-        from thetahat.inference import regression_nesting
+        from thetahat.inference.regression import nesting as regression_nesting
 
         return regression_nesting.lr_test(small, large, reps, seed)
     edges: int | None

@@ -29,8 +29,8 @@ from thetahat.engines.cluster import Shipped
 from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError, unknown_name
 from thetahat.families.family import Family
-from thetahat.fitting.regress_request import Options, Sources, by_name, columns_needed, task_for
-from thetahat.inference.regression_request import Request
+from thetahat.fitting.regression.request import Options, Sources, by_name, columns_needed, task_for
+from thetahat.inference.regression.request import Request
 from thetahat.likelihood.partitioned import Passes
 from thetahat.likelihood.regression.surface import Frame, Regression
 from thetahat.likelihood.regression.task import RegressionTask

@@ -21,7 +21,7 @@ from thetahat.fitting.pictures.residuals import RowResiduals, vector_panels
 from thetahat.fitting.result import Fit
 from thetahat.inference.links import checked_level
 from thetahat.inference.quantities import law_of
-from thetahat.inference.regression_request import Request
+from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.task import Task
 from thetahat.likelihood.vectors import VectorTask

@@ -10,7 +10,7 @@ from thetahat.estimate.result import Result
 from thetahat.families.family import Params
 from thetahat.fitting.pictures.bands import share_limits
 from thetahat.fitting.pictures.empirical import spread_ranks
-from thetahat.inference.regression import quantile_residuals
+from thetahat.inference.regression.covariates import quantile_residuals
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.vectors import VectorTask
 from thetahat.report.plots.canvas import Panel

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from thetahat.data.design import Design
+from thetahat.data.design.matrix import Design
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats
 from thetahat.families.domains import Interval

@@ -11,11 +11,11 @@ import numpy as np
 import scipy
 
 from thetahat.data.columns import as_column
-from thetahat.data.design import Design, stored
+from thetahat.data.design.matrix import Design, stored
 from thetahat.errors import DataError
 
 if TYPE_CHECKING:
-    from thetahat.data.design_formula import Frame
+    from thetahat.data.design.formula import Frame
 
 _CODED_COLUMN = re.compile(r"C\((?:`([^`]+)`|([\w.]+))[,)]")
 

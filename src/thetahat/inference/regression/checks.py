@@ -11,7 +11,7 @@ from thetahat.inference import distances, goodness, simulate
 from thetahat.inference.fitted import Fitted
 from thetahat.inference.record import Test
 from thetahat.inference.reference import by_simulation
-from thetahat.inference.regression_request import Request
+from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.moments import first_order_bias
 from thetahat.likelihood.windows import Window
 from thetahat.progress import tracked

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.data.design import Design
-from thetahat.data.design_saved import SavedRecipe, coding_of, described, width_of
+from thetahat.data.design.matrix import Design
+from thetahat.data.design.saved import SavedRecipe, coding_of, described, width_of
 from thetahat.errors import DataError
 from thetahat.estimate.result import Result
-from thetahat.fitting.regress_request import Sources
-from thetahat.fitting.regress_result import RegressionFit
+from thetahat.fitting.regression.request import Sources
+from thetahat.fitting.regression.result import RegressionFit
 from thetahat.likelihood.regression.links import LINKS, link_for
 from thetahat.likelihood.regression.task import Predictor
 from thetahat.report.record import strict

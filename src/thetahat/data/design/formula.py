@@ -14,7 +14,7 @@ import narwhals
 import numpy as np
 import pandas as pd
 
-from thetahat.data.design import MOST_TERMS, Design, stored
+from thetahat.data.design.matrix import MOST_TERMS, Design, stored
 from thetahat.errors import DataError, unknown_name
 
 # What follows the opening of C(...), as far as the first closing bracket.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from thetahat.errors import DataError
-from thetahat.estimate.regression import estimate_regression
-from thetahat.estimate.regression_limits import task_in_limit
+from thetahat.estimate.regression.limits import task_in_limit
+from thetahat.estimate.regression.strategy import estimate_regression
 from thetahat.estimate.result import Result
 from thetahat.families.family import Params
 from thetahat.likelihood.regression.surface import Regression

@@ -8,7 +8,7 @@ import numpy as np
 
 from thetahat.data.censored import Censored
 from thetahat.data.columns import as_column, as_number_or_column, as_numbers
-from thetahat.data.design import MOST_TERMS, Design, design_of
+from thetahat.data.design.matrix import MOST_TERMS, Design, design_of
 from thetahat.data.faults import Fault, refuse_any
 from thetahat.data.gather import checked, gather
 from thetahat.data.sample import Sample
@@ -16,7 +16,7 @@ from thetahat.engines import ENGINES
 from thetahat.errors import DataError, unknown_name
 from thetahat.families.domains import real
 from thetahat.families.family import Family
-from thetahat.inference.regression_request import Request
+from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.links import link_for
 from thetahat.likelihood.regression.task import Predictor
 from thetahat.likelihood.task import as_interval, checked_bounds, checked_values
@@ -141,7 +141,7 @@ def _usable(sample: Sample, gaps: Mapping[str, Any], missing: str) -> Sample:
 
 def columns_needed(formula: str, options: Options, names: Collection[str]) -> list[str]:
     """The columns that a regression reads, of a table that has these. The formulas are not run."""
-    from thetahat.data.design_formula import parse
+    from thetahat.data.design.formula import parse
 
     taken = options.columns()
     formulas = (formula, *by_name(options.on, "on").values())
@@ -229,7 +229,7 @@ class _FromArrays:
 
 class _FromTable:
     def __init__(self, table: Any, formulas: Mapping[str, Any], options: Options) -> None:
-        from thetahat.data.design_formula import Frame, parse
+        from thetahat.data.design.formula import Frame, parse
 
         self._frame = frame = Frame(table)
         taken = options.columns()

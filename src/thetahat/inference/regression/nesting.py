@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.data.design import Design
+from thetahat.data.design.matrix import Design
 from thetahat.data.sample import Sample
 from thetahat.engines.matrix import BlockMatrix
 from thetahat.errors import ConvergenceError, DataError, Error
@@ -14,7 +14,7 @@ from thetahat.inference import nesting, simulate
 from thetahat.inference.fitted import Fitted
 from thetahat.inference.record import Test
 from thetahat.inference.reference import by_chi_square, by_simulation
-from thetahat.inference.regression_request import Request
+from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.links import link_for
 from thetahat.likelihood.regression.starts import nearest
 from thetahat.likelihood.regression.task import Predictor

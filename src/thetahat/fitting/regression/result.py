@@ -10,7 +10,7 @@ import numpy as np
 
 from thetahat import inference
 from thetahat.data.columns import as_number_or_column
-from thetahat.data.design import design_of
+from thetahat.data.design.matrix import design_of
 from thetahat.data.faults import Fault, refuse_any
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats
@@ -18,10 +18,10 @@ from thetahat.errors import DataError, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.families.distribution import Distribution
 from thetahat.families.family import Family, Params
-from thetahat.fitting.regress_request import Sources, by_name
+from thetahat.fitting.regression.request import Sources, by_name
 from thetahat.fitting.result import Fit
-from thetahat.inference.regression import Covariates, quantile_residuals
-from thetahat.inference.regression_request import Request
+from thetahat.inference.regression.covariates import Covariates, quantile_residuals
+from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.links import link_for
 from thetahat.likelihood.regression.task import Predictor
 from thetahat.likelihood.task import checked_values
@@ -91,7 +91,7 @@ class RegressionFit(Fit):
         return RegressionFit, (self._result, self._task, self._sources), super().__reduce__()[2]
 
     def to_dict(self) -> dict[str, Any]:
-        from thetahat.fitting.regress_saved import record_of
+        from thetahat.fitting.regression.saved import record_of
 
         return super().to_dict() | {"regression": record_of(self._result, self._sources)}
 
@@ -193,13 +193,13 @@ class RegressionFit(Fit):
 
     def goodness_of_fit(self, statistic: str = "ad", reps: int = 999, seed: int = 0) -> Test:
         """Test that each row follows its fitted law, with a p-value from refits to simulated responses."""
-        from thetahat.inference.regression_checks import goodness_of_fit
+        from thetahat.inference.regression.checks import goodness_of_fit
 
         return goodness_of_fit(self._fitted, statistic, reps, seed)
 
     def bias_corrected(self) -> Params:
         """The parameters without their bias of order 1/n (Cox and Snell 1968)."""
-        from thetahat.inference.regression_checks import bias_corrected
+        from thetahat.inference.regression.checks import bias_corrected
 
         return bias_corrected(self._fitted)
 
@@ -217,7 +217,7 @@ class RegressionFit(Fit):
         known = sources.known | by_name(fixed, "fixed")
         frame = None
         if sources.recipes:
-            from thetahat.data.design_formula import Frame
+            from thetahat.data.design.formula import Frame
 
             frame = Frame(new)
         designs = [

@@ -10,11 +10,11 @@ from thetahat.data.faults import refuse_any
 from thetahat.errors import NoMaximumError
 from thetahat.estimate.ascend import ascend, is_firm
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.regression_limits import fit_limit
-from thetahat.estimate.regression_softened import at_a_vertex
+from thetahat.estimate.regression.limits import fit_limit
+from thetahat.estimate.regression.separation import separation
+from thetahat.estimate.regression.vertex import at_a_vertex
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
-from thetahat.estimate.separation import separation
 from thetahat.estimate.slices import tolerance
 from thetahat.estimate.verdict import conclude
 from thetahat.estimate.wording import listed

@@ -1,0 +1,1 @@
+"""What `regress` takes and what it returns."""

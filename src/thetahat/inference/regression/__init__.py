@@ -1,0 +1,1 @@
+"""The inference that needs to know of a regression's rows and terms."""
