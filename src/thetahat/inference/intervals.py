@@ -1,11 +1,9 @@
 """Confidence intervals, by whichever method is asked for."""
 
-import copy
 import math
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,18 +16,19 @@ from thetahat.estimate.groups import Batch
 from thetahat.estimate.result import Status
 from thetahat.families.domains import Interval
 from thetahat.inference.entries import entry
-from thetahat.inference.fitted import Fitted, Peak, collinear, refuse_at_support_edge, support_edges
+from thetahat.inference.fitted import Fitted, collinear, refuse_at_support_edge, support_edges
 from thetahat.inference.links import checked_level, wald_limits
 from thetahat.inference.quantities import Quantity
+from thetahat.inference.ration import OutOfPassesError, rationed
 from thetahat.likelihood.task import Task
 
 METHODS = ("profile", "wald", "bootstrap", "bca")
 Intervals = dict[str, tuple[float, float]]
 
-# Past these sizes (rows times parameters, and parameters) or this time, a summary shows Wald intervals.
+# Past these sizes (rows times parameters, and parameters), a summary shows Wald intervals.
 _MOST_SUMMARY_WORK = 500_000
 _MOST_SUMMARY_SIZE = 8
-_SUMMARY_SECONDS = 2.0
+_SUMMARY_PASSES = 12_000
 
 
 @dataclass(frozen=True)
@@ -96,32 +95,6 @@ def of_quantity(
     return low, high
 
 
-class OutOfTimeError(Exception):
-    pass
-
-
-class _Hurried:
-    """An objective that gives up at a deadline."""
-
-    def __init__(self, objective: Any, deadline: float) -> None:
-        self._objective, self._deadline = objective, deadline
-
-    def __call__(self, point: Any) -> Any:
-        if time.process_time() > self._deadline:
-            raise OutOfTimeError
-        return self._objective(point)
-
-    def subset(self, chosen: Any) -> "_Hurried":
-        return _Hurried(self._objective.subset(chosen), self._deadline)
-
-
-def hurried(peak: Peak, seconds: float) -> Peak:
-    """The same peak on a surface that raises `OutOfTimeError` after this much processor time."""
-    surface = copy.copy(peak.surface)
-    surface.objective = _Hurried(surface.objective, time.process_time() + seconds)
-    return replace(peak, surface=surface)
-
-
 def for_summary(fitted: Fitted, level: float = 0.95) -> tuple[Intervals | None, str | None]:
     """Intervals that are quick to get, and the name of their method."""
     result, request = fitted.result, Request(level)
@@ -129,9 +102,9 @@ def for_summary(fitted: Fitted, level: float = 0.95) -> tuple[Intervals | None, 
     in_memory = not (isinstance(fitted.task, Task) and isinstance(fitted.task.sample, Excerpt))
     affordable = in_memory and result.size <= _MOST_SUMMARY_SIZE and rows * result.size <= _MOST_SUMMARY_WORK
     if result.status is not Status.APPROXIMATE and (affordable or support_edges(result)):
-        with suppress(Error, OutOfTimeError):
+        with suppress(Error, OutOfPassesError):
             if request.level not in fitted.intervals:
-                peak = hurried(fitted.peak("A summary"), _SUMMARY_SECONDS)
+                peak = rationed(fitted.peak("A summary"), _SUMMARY_PASSES)
                 fitted.intervals[request.level] = inference.profile.of_parameters(peak, result.free, request.level)
             return of_parameters(fitted, request), "profile"
     with suppress(Error):

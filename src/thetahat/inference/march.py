@@ -13,9 +13,12 @@ from thetahat.inference.fitted import Peak
 from thetahat.inference.slicing import Slice, Slicer
 
 _MOST_STEPS = 80
-# A profile that is still level after a coordinate has moved this far, as a logarithm, never drops.
-_FAR = 18.0
+# A profile that has levelled off once a coordinate has grown by this logarithm never drops. Following it
+# much farther would only lose it to rounding, and so find a limit where there is none.
+_FAR, _FAR_LOGARITHM, _OVERFLOWING = 7.0, 11.0, 300.0
 _CLOSE, _LOST = 1e-7, 1e7
+# After this many halvings in a row with no sign of a crossing, the slice below the cutoff is tried again.
+_DOUBTED = (2, 5, 10)
 
 
 class Limit(NamedTuple):
@@ -47,7 +50,7 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         raise ConvergenceError(
             "The profile has no start near the estimate, which is a limit. Fit the limit law itself."
         )
-    origin, level = inner, 0
+    origin, last_fall = inner, math.inf
     reach = first = peak.reach_of(slicer.gradient(start)) * math.sqrt(drop)
     if not reach > 0:
         return Limit(start, inner.place)
@@ -69,18 +72,17 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
                 return Limit(found.point, _tidied(found.place, origin.place))
             reach /= 8
             continue
-        level = level + 1 if found.value > inner.value - 1e-6 * drop else 0
         # The next step is twice as long in the coordinates, however the function stretches them.
         stride = float(abs(slicer.gradient(found.point) @ (found.point - inner.point)))
         stride = min(stride, 10 * advance) if stride > 0 else advance
-        gone = (
-            np.log1p(abs(found.point) / (1 + abs(start))).max(),
-            (abs(found.point) - abs(start))[_logarithmic(peak)].max(initial=0),
-        )
-        far = max(gone) > _FAR or abs(found.place - origin.place) > 1e9 * first
-        if far and stride > 0.9 * advance and (level >= 2 or gone[1] > 300):
-            return Limit(found.point, side * math.inf if math.isinf(end) else end)
-        inner, reach = found, 2 * stride
+        fall, margin = inner.value - found.value, found.value - cutoff
+        is_level = fall < min(max(last_fall, 1e-6 * drop), margin / 100) and last_fall < margin / 10
+        growth = np.log1p(abs(found.point) / (1 + abs(start))).max()
+        log_growth = (abs(found.point) - abs(start))[_logarithmic(peak)].max(initial=0)
+        is_far = growth > _FAR or log_growth > _FAR_LOGARITHM or abs(found.place - origin.place) > 1e9 * first
+        if stride > 0.9 * advance and ((is_far and is_level) or log_growth > _OVERFLOWING):
+            return Limit(found.point, end)
+        inner, reach, last_fall = found, 2 * stride, fall
     raise ConvergenceError("The profile could not be followed to its limit. Try method='bootstrap' or 'wald'.")
 
 
@@ -99,28 +101,34 @@ def _close_in(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: fl
     A climb from afar can end low for want of a good start. If that turns out to have happened there is
     no crossing here, and the march goes on from the returned slice.
     """
-    span, latest = abs(outer.place - inner.place), outer
+    span, advances = abs(outer.place - inner.place), 0
     for attempt in range(_MOST_STEPS):
         gap = outer.place - inner.place
         if not abs(gap) > (1.5 if slicer.whole else max(_CLOSE * span, 4 * np.spacing(abs(inner.place)))):
             break
-        share = (latest.place - inner.place + (cutoff - latest.value) / (latest.slope or math.nan)) / gap
-        if not 0 < share < 1 or attempt % 4 == 3:
+        nearest = outer if outer.settled and cutoff - outer.value < inner.value - cutoff else inner
+        share = (nearest.place - inner.place + (cutoff - nearest.value) / (nearest.slope or math.nan)) / gap
+        if advances in _DOUBTED and not 0 < share < 1 and (again := _beyond(slicer, inner, outer, cutoff, span)):
+            return None, again
+        if not 0 < share < 1 or attempt % 6 == 5:
             share = 0.5
         place = inner.place + share * gap
         if slicer.whole:
             place = float(np.clip(round(place), min(inner.place, outer.place) + 1, max(inner.place, outer.place) - 1))
-        near = latest if latest.settled and latest.value > 2 * cutoff - peak.top else inner
-        latest = slicer(place, near, max(abs(place - near.place), 0.02 * abs(gap), 1e-3 * span))
-        check_height(peak, latest)
-        if latest.settled and abs(latest.value - cutoff) < 1e-5 and latest.slope and not slicer.whole:
-            return Limit(latest.point, latest.place + (cutoff - latest.value) / latest.slope), inner
-        if latest.value >= cutoff:
-            inner = latest
-        else:
-            outer = latest
-    if not slicer.whole:
-        again = slicer(outer.place + (outer.place - inner.place), inner, 1e-3 * span or 1.0)
-        if again.value > cutoff + 1e-4 and (again.place - outer.place) * (outer.place - inner.place) > 0:
-            return None, again
+        found = slicer(place, nearest, max(abs(place - nearest.place), 0.02 * abs(gap), 1e-3 * span))
+        check_height(peak, found)
+        if found.settled and abs(found.value - cutoff) < 2e-5 and found.slope and not slicer.whole:
+            return Limit(found.point, found.place + (cutoff - found.value) / found.slope), inner
+        inner, outer, advances = (found, outer, advances + 1) if found.value >= cutoff else (inner, found, 0)
+    if again := _beyond(slicer, inner, outer, cutoff, span):
+        return None, again
     return Limit(inner.point, inner.place), inner
+
+
+def _beyond(slicer: Slicer, inner: Slice, outer: Slice, cutoff: float, span: float) -> Slice | None:
+    """A slice past the outer one that is above the cutoff after all, when climbed to from the inner one."""
+    if slicer.whole:
+        return None
+    gap = outer.place - inner.place
+    again = slicer(float(np.clip(outer.place + gap / 2, *slicer.ends)), inner, max(abs(gap) / 4, 1e-3 * span) or 1.0)
+    return again if again.value > cutoff + 1e-4 and (again.place - outer.place) * gap >= 0 else None

@@ -17,6 +17,8 @@ from thetahat.solve.newton import Ascent, Stop
 
 # A spring that is stretched by its whole reach stores half this much log-likelihood.
 _STIFFNESS = 60.0
+# A climb that needs more steps has started too far off, and a nearer slice is the quicker way there.
+_MOST_STEPS = 80
 
 
 class Slice(NamedTuple):
@@ -27,6 +29,8 @@ class Slice(NamedTuple):
     slope: float
     settled: bool
     """Whether the value is known to be the best there, and not just a lower bound."""
+    tangent: Floats | None = None
+    """How the point has lately moved for each unit of place."""
 
 
 class Slicer(Protocol):
@@ -48,6 +52,7 @@ def best_with(surface: Surface, start: Point, held: Mapping[int, float] = {}) ->
     surface.low, surface.high = (
         [float(held.get(i, end)) for i, end in enumerate(ends)] for ends in (surface.low, surface.high)
     )
+    surface.max_steps = min(surface.max_steps, _MOST_STEPS)
     start = [float(held.get(i, x)) for i, x in enumerate(start)]
     if whole := [i for i, c in enumerate(surface.coordinates) if c.domain.whole and i not in held]:
         return climb_whole(surface, start, whole).ascent
@@ -96,9 +101,15 @@ class AlongCoordinate:
         return np.eye(1, len(point), self._index).ravel()
 
     def __call__(self, place: float, near: Slice, reach: float) -> Slice:
-        ascent = best_holding(self._peak, near.point, {self._index: place})
-        slope = float(ascent.jet[1 + self._index])
-        return Slice(np.array(ascent.point, dtype=float), place, float(ascent.value), slope, _is_settled(ascent))
+        peak, index, start = self._peak, self._index, near.point.copy()
+        move, start[index] = place - start[index], place
+        if near.tangent is not None:
+            ahead = np.clip(near.point + move * near.tangent, *peak.box)
+            start = ahead if _value_at(peak, ahead) > _value_at(peak, start) else start
+        ascent = best_holding(peak, start, {index: place})
+        point, slope = np.array(ascent.point, dtype=float), float(ascent.jet[1 + index])
+        tangent = (point - near.point) / move if move else near.tangent
+        return Slice(point, place, float(ascent.value), slope, _is_settled(ascent), tangent)
 
 
 def _pulled(

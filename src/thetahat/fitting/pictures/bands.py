@@ -9,11 +9,11 @@ from scipy.special import expit, logit
 
 from thetahat.engines.table import Floats
 from thetahat.errors import Error
-from thetahat.fitting.pictures.effort import BAND_SECONDS, is_quick_to_profile
+from thetahat.fitting.pictures.effort import BAND_PASSES, is_quick_to_profile
 from thetahat.fitting.result import Fit
 from thetahat.inference import profile, targets
 from thetahat.inference.estimates import Estimate
-from thetahat.inference.intervals import OutOfTimeError, hurried
+from thetahat.inference.ration import OutOfPassesError, rationed
 from thetahat.report.plots.canvas import percent
 from thetahat.report.plots.law import Band, Curve, Values
 
@@ -25,8 +25,8 @@ def _limits(fit: Fit, estimate: Estimate, level: float) -> tuple[str, Floats] | 
     if not fit.free:
         return None
     if is_quick_to_profile(fit._fitted):
-        with suppress(Error, OutOfTimeError):
-            peak = hurried(fit._fitted.peak("A confidence band"), BAND_SECONDS)
+        with suppress(Error, OutOfPassesError):
+            peak = rationed(fit._fitted.peak("A confidence band"), BAND_PASSES)
             limits = profile.limits(targets.of_quantity(peak, estimate._quantity, len(estimate.value)), level)
             if not np.isnan(limits).any():
                 return f"{percent(level)} profile band", limits

@@ -5,8 +5,8 @@ from thetahat.inference.fitted import Fitted
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.task import Task
 
-BAND_SECONDS = 1.0
-"""A profile band that takes longer than this gives way to a Wald band."""
+BAND_PASSES = 5000
+"""A profile band that takes more passes over the rows than this gives way to a Wald band."""
 
 # In rows times parameters.
 _MOST_PROFILED = 40_000
