@@ -21,6 +21,8 @@ _LEAST_SYMMETRIC = 12
 # A matrix with more entries than this is used where it lies, unless the terms that cancel in its product
 # are over `_MOST_CANCELLED` times their sum. Squared, that leaves ten digits in a Hessian.
 _MOST_COPIED, _MOST_CANCELLED = 1_000_000, 1e3
+# Each block of a wide matrix makes a whole dense Hessian, which takes this many rows to repay.
+WIDE_BLOCK = 32 * BLOCK
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -102,23 +104,36 @@ class ProductBlock:
 
 
 class SparseBlock:
+    """Rows held as CSR. A product of two sparse matrices is slow, so columns that are mostly filled stay out of it."""
+
     def __init__(self, rows: Any) -> None:
-        self._rows, self._columns = rows, rows.T.tocsr()
+        self._rows, columns = rows, rows.T.tocsr()
+        is_full = np.diff(columns.indptr) > rows.shape[0] / 2
+        self._full, self._thin = np.flatnonzero(is_full), np.flatnonzero(~is_full)
+        self._full_columns, self._thin_columns = columns[self._full].toarray(), columns[self._thin]
+        self._thin_rows = self._thin_columns.T.tocsr()
 
     def times(self, vector: Floats) -> Floats:
-        return np.asarray(self._rows @ vector)
+        return np.asarray(vector[self._full] @ self._full_columns + self._thin_rows @ vector[self._thin])
 
     def against(self, vectors: Floats) -> Floats:
-        return np.asarray(self._columns @ vectors.T)
+        products = np.empty((self._rows.shape[1], len(vectors)))
+        products[self._full] = self._full_columns @ vectors.T
+        products[self._thin] = self._thin_columns @ vectors.T
+        return products
 
     def squared(self) -> Floats:
-        return np.asarray((self._columns @ self._rows).toarray())
+        return self.gram(np.ones(self._rows.shape[0]), self)
 
     def gram(self, weights: Floats, other: Any) -> Floats:
-        columns = self._columns
-        entries = columns.data * weights[columns.indices]
-        product = scipy.sparse.csr_array((entries, columns.indices, columns.indptr), columns.shape) @ other.plain()
-        return np.asarray(product.toarray() if is_sparse(product) else product)
+        if type(other) is not SparseBlock:
+            return self.against(other.plain().T * weights)
+        thin, gram = self._thin_columns, np.empty((self._rows.shape[1], other._rows.shape[1]))
+        gram[:, other._full] = self.against(other._full_columns * weights)
+        gram[self._full] = (gram[:, self._full] if other is self else other.against(self._full_columns * weights)).T
+        weighted = scipy.sparse.csr_array((thin.data * weights[thin.indices], thin.indices, thin.indptr), thin.shape)
+        gram[np.ix_(self._thin, other._thin)] = (weighted @ other._thin_rows).toarray()
+        return gram
 
     def plain(self) -> Any:
         return self._rows
@@ -127,11 +142,11 @@ class SparseBlock:
         return self._rows.toarray()
 
 
-def spans(rows: int) -> list[slice]:
+def spans(rows: int, length: int = BLOCK) -> list[slice]:
     """The blocks. Past a few tiles' worth of rows, all but the last hold whole tiles."""
     if rows <= 4 * _TILE:
         return [slice(0, rows)]
-    cuts = sorted({*range(0, rows, BLOCK), rows - rows % _TILE, rows})
+    cuts = sorted({*range(0, rows, length), rows - rows % _TILE, rows})
     return [slice(*pair) for pair in pairwise(cuts)]
 
 
@@ -161,9 +176,10 @@ def _can_stay(matrix: Floats, transform: Floats) -> bool:
 class BlockMatrix:
     """The product of a tall matrix and a small one, with entries of about unit size. At most one copy is made."""
 
-    def __init__(self, matrix: Any, transform: Floats) -> None:
+    def __init__(self, matrix: Any, transform: Floats, length: int = BLOCK) -> None:
+        """`length` is the number of rows in a block."""
         self.rows, self.width = matrix.shape[0], transform.shape[1]
-        self.spans = spans(self.rows)
+        self.spans = spans(self.rows, length)
         self.blocks: list[Any]
         if is_sparse(matrix):
             sparse = scipy.sparse.csr_array(transform)

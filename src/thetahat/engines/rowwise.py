@@ -18,7 +18,7 @@ from thetahat.engines.choice import Runners
 from thetahat.engines.table import BLOCK, Floats
 
 Run = Callable[[int, Sequence[Floats], Sequence[float]], Floats]
-"""From a count of rows up to `BLOCK`, their columns and the shared numbers, to an array for each output."""
+"""From a count of rows, their columns and the shared numbers, to an array for each output."""
 
 
 def row_variable(name: str) -> Expr:
@@ -49,6 +49,18 @@ def _address(array: Any) -> Any:
     return ctypes.byref(ctypes.c_char.from_buffer(array)) if array.flags.writeable and array.size else array.ctypes.data
 
 
+def _in_blocks(run: Run) -> Run:
+    """A runner for up to `BLOCK` rows, as one for any number."""
+
+    def run_all(rows: int, columns: Sequence[Floats], shared: Sequence[float]) -> Floats:
+        if rows <= BLOCK:
+            return run(rows, columns, shared)
+        starts = range(0, rows, BLOCK)
+        return np.hstack([run(min(BLOCK, rows - i), [x[i : i + BLOCK] for x in columns], shared) for i in starts])
+
+    return run_all
+
+
 class _RowRunners(Runners):
     def choose(self, engine: str, rows: int, passes: int) -> Any:
         # The results of each row would have to come back from a GPU, which costs more than it saves.
@@ -67,7 +79,7 @@ class _RowRunners(Runners):
             fill(out, *columns, *shared)
             return out
 
-        return run
+        return _in_blocks(run)
 
     def _source(self) -> str:
         return _loop_source(self._kernel)[0]
@@ -84,7 +96,7 @@ class _RowRunners(Runners):
             loop(0, rows, 0, None, None, (ctypes.c_double * len(shared))(*shared), *map(_address, (out, *columns)))
             return out[:, :rows]
 
-        return run
+        return _in_blocks(run)
 
 
 class _Stage:

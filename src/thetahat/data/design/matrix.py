@@ -14,7 +14,7 @@ from thetahat.engines.matrix import is_sparse, over_blocks, spans
 from thetahat.errors import DataError
 
 # A design with fewer columns than this, or more entries than this share, is faster held dense.
-_LEAST_SPARSE_WIDTH, _MOST_SPARSE_SHARE = 32, 0.2
+LEAST_SPARSE_WIDTH, _MOST_SPARSE_SHARE = 32, 0.2
 # Up to this many entries are copied, so that the user may reuse the array.
 _MOST_COPIED = 200_000
 # The Hessian is dense, so memory grows with the square of the number of terms and time with its cube.
@@ -63,7 +63,7 @@ class Design:
 def stored(matrix: Any) -> Any:
     """A sparse matrix in the form that is quicker to work with."""
     rows, width = matrix.shape
-    if width < _LEAST_SPARSE_WIDTH or matrix.nnz > _MOST_SPARSE_SHARE * rows * width:
+    if width < LEAST_SPARSE_WIDTH or matrix.nnz > _MOST_SPARSE_SHARE * rows * width:
         return np.asarray(matrix.toarray(), dtype=float)
     return scipy.sparse.csr_array(matrix, dtype=float, copy=True)
 

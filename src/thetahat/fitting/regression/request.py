@@ -110,7 +110,10 @@ def _response(values: Any, options: Options, read: Callable[[Any], Any]) -> Any:
         if options.event is not None:
             raise DataError("Give event= or censored=, not both.")
         if not all(map(np.ndim, ends)):
-            raise DataError("censored= takes the lower and the upper end of each row, as two columns.")
+            raise DataError(
+                "censored= takes the lower and the upper end of each row, as two columns. For a value that is "
+                "only known to be at or below a limit, the ends are -inf and the limit. Equal ends are exact."
+            )
         lower, upper = (as_column(end, "censored=") for end in ends)
         if (
             options.missing == "raise"
@@ -206,6 +209,10 @@ class _FromArrays:
     def __init__(self, response: Any, matrices: Mapping[str, Any], options: Options) -> None:
         if isinstance(response, str):
             raise DataError("The table comes first: th.regress(table, formula, family).")
+        if type(response).__name__ == "CensoredData":
+            raise DataError(
+                "scipy.stats.CensoredData reorders its rows, so they cannot be matched to covariates. Use th.Censored."
+            )
         self.response, self._drops = response, options.missing == "drop"
         for matrix in matrices.values():
             self.read(matrix)
@@ -229,7 +236,8 @@ class _FromArrays:
 
 class _FromTable:
     def __init__(self, table: Any, formulas: Mapping[str, Any], options: Options) -> None:
-        from thetahat.data.design.formula import Frame, parse
+        from thetahat.data.design.formula import parse
+        from thetahat.data.design.frame import Frame
 
         self._frame = frame = Frame(table)
         taken = options.columns()
@@ -257,10 +265,11 @@ class _FromTable:
     def designs(self, rows: Any, recipes: dict[str, Any]) -> dict[str, Design]:
         designs = {}
         for name, side in self._sides.items():
+            frame = self._frame if rows is None else self._frame.take(side.columns, rows)
             if name in recipes:
-                designs[name] = recipes[name].design(type(self._frame)(self._frame.select(side.columns, rows)))
+                designs[name] = recipes[name].design(frame)
             else:
-                designs[name], recipes[name] = side.learn(self._frame, rows)
+                designs[name], recipes[name] = side.learn(frame)
         return designs
 
 

@@ -217,7 +217,7 @@ class RegressionFit(Fit):
         known = sources.known | by_name(fixed, "fixed")
         frame = None
         if sources.recipes:
-            from thetahat.data.design.formula import Frame
+            from thetahat.data.design.frame import Frame
 
             frame = Frame(new)
         designs = [

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.data.design.matrix import Design
-from thetahat.data.design.saved import SavedRecipe, coding_of, described, width_of
+from thetahat.data.design.products import Products, coding_of, width_of
 from thetahat.errors import DataError
 from thetahat.estimate.result import Result
 from thetahat.fitting.regression.request import Sources
@@ -25,8 +25,7 @@ def record_of(result: Result, sources: Sources) -> dict[str, Any]:
             "terms": predictor.design.terms,
         }
         if recipe is not None:
-            products = recipe.products if isinstance(recipe, SavedRecipe) else described(recipe.spec, recipe.columns)
-            entry |= {"formula": recipe.text, "products": products}
+            entry |= {"formula": recipe.text, "products": recipe.products}
         predictors.append(entry)
     record = {"predictors": predictors, "offsets": sources.offsets, "known": sources.known}
     return dict(strict(record | {"dependences": result.details.get("dependences", [])}))
@@ -55,7 +54,7 @@ def _sources(result: Result, record: dict[str, Any]) -> Sources:
         sources.predictors.append(Predictor(name, link, Design(np.empty((0, len(terms))), terms)))
         if "formula" in entry:
             _check_products(entry["products"], len(terms))
-            sources.recipes[name] = SavedRecipe(str(entry["formula"]), terms, entry["products"])
+            sources.recipes[name] = Products(str(entry["formula"]), terms, entry["products"])
     driven = [predictor.parameter for predictor in sources.predictors]
     names = {name for predictor in sources.predictors for name in predictor.names} | parameters.keys() - set(driven)
     _require(bool(driven) and names == result.params.keys(), "the terms that 'params' has")

@@ -10,6 +10,7 @@ import scipy
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.estimate.result import Result
+from thetahat.families import tails
 from thetahat.families.family import Family, Params
 from thetahat.inference import quantities
 from thetahat.inference.quantities import Quantity
@@ -50,6 +51,16 @@ class Covariates:
         return self._through(inner, inner.label)
 
 
+def _normal_scores(family: Family, x: Floats, laws: Params) -> Floats:
+    """The residuals of exact values. A tail may cost an integral a row, so the upper is found only where needed."""
+    below = np.minimum(tails.logcdf(family, x, laws), 0.0)
+    scores = np.asarray(scipy.special.ndtri_exp(below))
+    if (high := scores > 2).any():
+        own = {name: value[high] if np.ndim(value) else value for name, value in laws.items()}
+        scores[high] = -scipy.special.ndtri_exp(tails.logsf(family, x[high], own))
+    return scores
+
+
 @np.errstate(all="ignore")
 def quantile_residuals(task: RegressionTask, params: Params, rng: np.random.Generator) -> Floats:
     task.needs_rows("A residual for each row")
@@ -60,6 +71,8 @@ def quantile_residuals(task: RegressionTask, params: Params, rng: np.random.Gene
     elif family.period is not None:
         # The fitted law's own turn, which is where its tails are measured.
         lower = upper = (start := family.law(laws).support()[0]) + (lower - start) % family.period
+    if not family.discrete and sample.is_complete:
+        return _normal_scores(family, lower, laws)
     low, high = (
         np.float64(default) if end is None else np.floor(end) if family.discrete else np.float64(1) * end
         for end, default in zip(sample.window, (-np.inf, np.inf), strict=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.engines.matrix import BlockMatrix, DenseBlock, is_sparse, spans
-from thetahat.engines.table import Floats
+from thetahat.engines.matrix import WIDE_BLOCK, BlockMatrix, DenseBlock, is_sparse, spans
+from thetahat.engines.table import BLOCK, Floats
 
 # Any basis gives the same fit, so a tall design is judged by about this many of its rows.
 _PROBED = 4096
@@ -73,12 +73,12 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
     transform.flat[:: width + 1] = 1 / sizes
     transform = transform[:, columns] if fixed else transform
 
-    def blocks() -> Any:
+    def blocks(length: int = BLOCK) -> Any:
         if sparse:
-            return BlockMatrix(matrix, transform).blocks
+            return BlockMatrix(matrix, transform, length).blocks
         return (DenseBlock((transform.T @ matrix[span].T)[None]) for span in spans(rows))
 
-    gram: Any = sum(block.squared() for block in blocks())
+    gram: Any = sum(block.squared() for block in blocks(WIDE_BLOCK))
     spread = np.sqrt(gram.diagonal())
     if min(spread.tolist(), default=1) > 1e-12 * rows**0.5:
         lowered = gram.copy()

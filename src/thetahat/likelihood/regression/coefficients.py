@@ -50,7 +50,7 @@ class Coefficients:
             self.origin[j], self._shift, k = self._shift / constant, 0.0, basis.columns.index(j)
             self.level = np.zeros(len(basis.columns))
             self.level[k] = 1 / (constant * basis.transform[j, k])
-        alone = [line.count(0.0) == len(line) - 1 for line in self.transform.tolist()]
+        alone = (np.add.reduce(self.transform != 0, 1) == 1).tolist()
         # Only a coordinate that alone sets a coefficient goes by its name.
         self.coordinates = [_coordinate(self.names[j] + COMBINED * (not alone[j])) for j in basis.columns]
         self.low, self.high = [-np.inf] * len(basis.columns), [np.inf] * len(basis.columns)
@@ -58,13 +58,14 @@ class Coefficients:
             k = basis.columns.index(j)
             self.low[k], self.high[k] = (float(end / self.transform[j, k]) for end in (bound.low, bound.high))
 
-    def linear(self, predictor: Predictor) -> Linear:
+    def linear(self, predictor: Predictor, block_length: int) -> Linear:
         """The predictor in standard units, on these rows or any others."""
         matrix, offset = predictor.design.matrix, predictor.offset
         if self._held or self._shift:
             held = np.array([self._held.get(j, 0.0) for j in range(len(self.names))])
             offset = (matrix @ held - self._shift) + (0.0 if offset is None else offset)
-        return Linear(BlockMatrix(matrix, self.basis.transform), None if offset is None else offset / self._factor)
+        blocks = BlockMatrix(matrix, self.basis.transform, block_length)
+        return Linear(blocks, None if offset is None else offset / self._factor)
 
     def values(self, point: Any) -> list[Any]:
         """The coefficients at coordinates that may be numbers, lanes or traced."""

@@ -33,6 +33,8 @@ _DRAWN, _CLIMBED, _WIDEST = 200, 4, 30
 _KNOTS_TRIED = 60
 # With no more rows than this for each term, a fit can bend far enough to hide its outliers.
 _FEW_PER_TERM = 30
+# The same for a law whose support ends on one side, and the leverage past which a row counts as far out.
+_FEWEST_PER_TERM, _MOST_LEVERAGE = 7, 0.2
 
 
 def action_of(family: Family, name: str, link: Link) -> int | None:
@@ -218,7 +220,18 @@ class Starts:
             return True
         # A row whose log-likelihood curves upwards has been given up as an outlier, and need not have been.
         by_row, bend = surface.loglik.evaluator(np.array(point, float)), surface.row_chart.layout.index((0, 0))
-        return self._shifts and bool((by_row(0)[bend] > 0).any())
+        if not self._shifts or not (given_up := by_row(0)[bend] > 0).any():
+            return False
+        if not surface.row_chart.has_walls or len(surface.task.sample) <= _FEWEST_PER_TERM * len(point):
+            return True
+        # A wall keeps the fit beside the other rows, unless the outlier's covariates lie far from theirs.
+        return self._greatest_leverage(given_up) > _MOST_LEVERAGE
+
+    def _greatest_leverage(self, chosen: Any) -> float:
+        """The most that one of these rows of the first block would pull a least-squares fit towards itself."""
+        matrix = self._surface.linears[0].matrix
+        rows, gram = matrix.blocks[0].plain()[chosen], matrix.gram(np.ones(matrix.rows))
+        return float((rows @ np.linalg.pinv(gram, hermitian=True) * rows).sum(1).max())
 
     def degenerate(self, point: Point) -> str | None:
         params = self.standard_params(point)

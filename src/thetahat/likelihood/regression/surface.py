@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thetahat.calculus.lanes import Lane, power_of_two
-from thetahat.engines.table import Floats
+from thetahat.engines.matrix import WIDE_BLOCK, is_sparse
+from thetahat.engines.table import BLOCK, Floats
 from thetahat.errors import DataError
 from thetahat.families.domains import Units
 from thetahat.families.family import Params
@@ -97,7 +98,10 @@ class Regression(Surface):
 
     def _bind(self) -> None:
         pairs = zip(self.coefficients, self.task.predictors, strict=True)
-        self.linears = [coefficients.linear(predictor) for coefficients, predictor in pairs]
+        # Firth's penalty makes each block dense.
+        is_wide = any(is_sparse(each.design.matrix) for each in self.task.predictors)
+        length = WIDE_BLOCK if is_wide and not _is_firth(self.task.penalty) else BLOCK
+        self.linears = [coefficients.linear(predictor, length) for coefficients, predictor in pairs]
         self.loglik = self.row_sum(RowChart.walled)
         self.parts, whole = self.loglik.parts, self.task.whole
         self.total: Callable[[Floats], Floats] = self.loglik if whole is None else whole.loglik(self.task, self.frame)

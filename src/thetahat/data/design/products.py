@@ -1,21 +1,21 @@
-"""A formula's terms as plain data, from which a saved fit makes designs without running any code."""
+"""A formula's terms as plain data, from which designs are made without running any code."""
 
 from __future__ import annotations
 
 import math
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import scipy
 
 from thetahat.data.columns import as_column
-from thetahat.data.design.matrix import Design, stored
+from thetahat.data.design.matrix import LEAST_SPARSE_WIDTH, Design, stored
 from thetahat.errors import DataError
 
 if TYPE_CHECKING:
-    from thetahat.data.design.formula import Frame
+    from thetahat.data.design.frame import Frame
 
 _CODED_COLUMN = re.compile(r"C\((?:`([^`]+)`|([\w.]+))[,)]")
 
@@ -51,6 +51,13 @@ def _factor(scoped: Any, contrasts: dict[Any, Any], columns: tuple[str, ...]) ->
     }
 
 
+def treatment_factor(column: str, levels: list[Any], first: int) -> dict[str, Any]:
+    """A factor with a column of 0 and 1 for each of its levels from the `first` on."""
+    width = len(levels) - first
+    coding = [list(range(first, len(levels))), list(range(width)), [1.0] * width]
+    return {"column": column, "computed": False, "levels": list(map(_label, levels)), "width": width, "coding": coding}
+
+
 def _label(level: Any) -> Any:
     level = level.item() if isinstance(level, np.generic) else level
     return level if isinstance(level, str | int | float) else str(level)
@@ -62,40 +69,61 @@ def width_of(product: dict[str, Any]) -> int:
 
 
 @dataclass(frozen=True)
-class SavedRecipe:
+class Products:
+    """A recipe for a design in which each term is a product of columns and coded factors."""
+
     text: str
     """The formula, which is only ever shown."""
     terms: tuple[str, ...]
     products: list[dict[str, Any]] | None
 
+    learns_from_data: ClassVar[bool] = False
+    offsets: ClassVar[tuple[str, ...]] = ()
+
     def design(self, frame: Frame) -> Design:
         if self.products is None:
             raise DataError(f"A loaded fit runs no code, so it cannot compute the terms of {self.text!r}. Fit again.")
-        blocks = [scipy.sparse.csr_array((len(frame), 0))]
-        for product in self.products:
-            block = scipy.sparse.csr_array(np.full((len(frame), 1), product["scale"]))
-            for factor in product["factors"]:
-                coded = _coded(factor, frame)
-                # The columns of the earlier factors change fastest, as in formulaic.
-                later, earlier = np.divmod(np.arange(block.shape[1] * coded.shape[1]), max(block.shape[1], 1))
-                block = block[:, earlier] * coded[:, later]
-            blocks.append(block)
-        return Design(stored(scipy.sparse.hstack(blocks)), self.terms)
+        is_wide = len(self.terms) >= LEAST_SPARSE_WIDTH and any(width_of(product) > 1 for product in self.products)
+        blocks = [_block(product, frame, is_wide) for product in self.products]
+        if is_wide:
+            return Design(stored(scipy.sparse.hstack(blocks)), self.terms)
+        return Design(np.concatenate([np.empty((0, len(frame))), *(block.T for block in blocks)]).T, self.terms)
 
 
-def _coded(factor: dict[str, Any], frame: Frame) -> Any:
+def _block(product: dict[str, Any], frame: Frame, sparse: bool) -> Any:
+    """The columns of one product."""
+    parts = [_coded(factor, frame, sparse) for factor in product["factors"]]
+    if product["scale"] != 1 or not parts:
+        parts.append(np.full((len(frame), 1), float(product["scale"])))
+    block, *others = map(scipy.sparse.csr_array, parts) if sparse else parts
+    for other in others:
+        # The columns of the earlier factors change fastest, as in formulaic.
+        later, earlier = np.divmod(np.arange(block.shape[1] * other.shape[1]), max(block.shape[1], 1))
+        with np.errstate(all="ignore"):
+            block = block[:, earlier] * other[:, later]
+    return block
+
+
+def _coded(factor: dict[str, Any], frame: Frame, sparse: bool) -> Any:
     name = factor["column"]
     if factor["computed"] and name not in frame.names:
         raise DataError(f"A loaded fit runs no code, so give the values of {name} as a column with that name.")
     frame.refuse_gaps([name])
     if "levels" not in factor:
-        return scipy.sparse.csr_array(as_column(frame.column(name), name)[:, None])
-    places = {level: place for place, level in enumerate(factor["levels"])}
-    labels = [_label(cell) for cell in frame.select([name])[name]]
-    for index, label in enumerate(labels):
-        if label not in places:
-            raise DataError(f"{name} has a level at index {index} that the fit has not seen: {label!r}.", index)
-    return coding_of(factor)[np.array([places[label] for label in labels], np.intp)]
+        return as_column(frame.column(name), name)[:, None]
+    codes, values = frame.coded(name)
+    known = {level: place for place, level in enumerate(factor["levels"])}
+    places = np.array([known.get(_label(value), -1) for value in values], np.intp)[codes]
+    if (unseen := places < 0).any():
+        index = int(unseen.argmax())
+        level = _label(values[codes[index]])
+        raise DataError(f"{name} has a level at index {index} that the fit has not seen: {level!r}.", index)
+    if sparse:
+        return coding_of(factor)[places]
+    rows, columns, entries = factor["coding"]
+    coding = np.zeros((factor["width"], len(known)))
+    coding[columns, rows] = entries
+    return coding.take(places, axis=1).T
 
 
 def coding_of(factor: dict[str, Any]) -> Any:
