@@ -5,7 +5,7 @@ for together. Any that does not settle in a few well-behaved steps is left to th
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from operator import mul
 from typing import Any
@@ -15,7 +15,6 @@ import numpy as np
 from thetahat.calculus import graph
 from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Formula
-from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats, Indices
 from thetahat.inference.fitted import Peak
@@ -27,16 +26,17 @@ Jets = Callable[[Floats, Indices], tuple[Floats, Floats, Floats]]
 _MOST_STEPS = 14
 # The step after this one would be about its square, in standard errors.
 _SETTLED = 3e-4
-_LEAST_BATCH, _MOST_ON_FLOATS = 5, 4
+_MOST_ON_FLOATS = 4
 
 
-def _surface_jets(peak: Peak, points: Floats) -> Floats:
-    objective = peak.surface.objective
-    sample = peak.surface.sample if isinstance(peak.surface, Model) else None
-    # For rows in partitions, a batch is one pass over them all.
-    if isinstance(sample, Excerpt) or (sample is not None and len(points) >= _LEAST_BATCH and len(sample) < 2000):
-        return np.asarray(objective.subset(np.zeros(len(points), np.int64))(list(points.T.copy())).T)
-    return np.array([objective(point) for point in points.tolist()], dtype=float)
+def coordinate_jets(uses: Any) -> Jets:
+    """For entries that are each a coordinate, which a line of `uses` marks."""
+    units, flat = uses * 1.0, np.zeros((1, uses.shape[1], uses.shape[1]))
+
+    def jets(points: Floats, entries: Indices) -> tuple[Floats, Floats, Floats]:
+        return (points * units[entries]).sum(1), units[entries], flat
+
+    return jets
 
 
 def limit_points(peak: Peak, jets: Jets, entries: Indices, sides: Floats, drop: float) -> Floats:
@@ -53,7 +53,7 @@ def limit_points(peak: Peak, jets: Jets, entries: Indices, sides: Floats, drop: 
         if not len(active):
             break
         points = np.minimum(np.maximum(bases + steps, peak.box[0]), peak.box[1])
-        jet = _surface_jets(peak, points)
+        jet = peak.jets_at(points)
         fall, gradient = peak.top - jet[:, 0], jet[:, 1 : 1 + size]
         _, normal, bend = jets(points, entries[active])
         scale = sides[active] / abs(normal).max(1)
@@ -102,16 +102,32 @@ def coordinate_limits(peak: Peak, names: Sequence[str], drop: float) -> Floats |
     # A long step could pass over a higher peak unseen.
     if not set(names) <= set(own) or model.may_have_other_peaks(peak.point.tolist()):
         return None
+    if (points := _coordinate_points(peak, map(own.index, names), drop)) is None:
+        return None
+    params = model.params(list(np.transpose(points)))
+    return np.sort([params[name][2 * k : 2 * k + 2] for k, name in enumerate(names)]).T
+
+
+def is_closed(peak: Peak, drop: float) -> bool:
+    """Whether the contour is near enough to an ellipse for Newton's method to find both limits of each coordinate."""
+    size = len(peak.point)
+    if size <= _MOST_ON_FLOATS:
+        return _coordinate_points(peak, range(size), drop) is not None
+    entries, sides = np.tile(np.arange(size), 2), np.repeat([-1.0, 1.0], size)
+    return not np.isnan(limit_points(peak, coordinate_jets(np.eye(size)), entries, sides, drop)).any()
+
+
+def _coordinate_points(peak: Peak, indices: Iterable[int], drop: float) -> list[list[float]] | None:
+    """The points of the lower and the upper limit of each of these coordinates, unless one is not found."""
     origin, spread, points = peak.point.tolist(), peak.spread.tolist(), []
-    for index in map(own.index, names):
+    for index in indices:
         reach = math.sqrt(2 * drop / spread[index][index])
         for step in (-reach, reach):
             start = [x + step * slope for x, slope in zip(origin, spread[index], strict=True)]
             if (point := _coordinate_limit(peak, index, start, step, drop)) is None:
                 return None
             points.append(point)
-    params = model.params(list(np.transpose(points)))
-    return np.sort([params[name][2 * k : 2 * k + 2] for k, name in enumerate(names)]).T
+    return points
 
 
 @cache

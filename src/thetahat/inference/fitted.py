@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.data.partitions.excerpt import require_rows
+from thetahat.data.partitions.excerpt import Excerpt, require_rows
+from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.estimate.ascend import ascend
@@ -19,6 +20,9 @@ from thetahat.likelihood.model import Model
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.likelihood.task import Task
 from thetahat.solve.step import inverse_curvature
+
+# Points are evaluated together if there are this many, and the rows are few enough for that to save time.
+_LEAST_BATCH, _MOST_BATCHED_ROWS = 5, 2000
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,23 @@ class Peak:
     @cached_property
     def jet(self) -> Floats:
         return np.array(self.surface.objective(self.point.tolist()), dtype=float)
+
+    @property
+    def sample(self) -> Sample | None:
+        return self.surface.sample if isinstance(self.surface, Model) else None
+
+    @property
+    def is_batchable(self) -> bool:
+        """Whether many points cost little more than one."""
+        return type(self.sample) is Sample and len(self.sample) < _MOST_BATCHED_ROWS
+
+    def jets_at(self, points: Floats) -> Floats:
+        """The value, gradient and Hessian, as a line for each line of `points`."""
+        objective = self.surface.objective
+        # For rows in partitions, a batch is one pass over them all.
+        if isinstance(self.sample, Excerpt) or (self.is_batchable and len(points) >= _LEAST_BATCH):
+            return np.asarray(objective.subset(np.zeros(len(points), np.int64))(list(points.T.copy())).T)
+        return np.array([objective(point) for point in points.tolist()], dtype=float)
 
     @cached_property
     def box(self) -> Floats:
@@ -164,7 +185,6 @@ class Fitted:
             if height < ascent.value < result.loglik + 1e-5:
                 best, height = ascent.point, ascent.value
         return _no_farther_than_needed(surface, best, result.loglik - 1e-3)
-        return best
 
     def model(self, purpose: str) -> tuple[Model, Peak]:
         """The peak of a plain likelihood of a family, at which normal theory holds."""

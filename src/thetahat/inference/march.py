@@ -15,7 +15,7 @@ from thetahat.inference.slicing import Slice, Slicer
 _MOST_STEPS = 80
 # A profile that has levelled off once a coordinate has grown by this logarithm never drops. Following it
 # much farther would only lose it to rounding, and so find a limit where there is none.
-_FAR, _FAR_LOGARITHM, _OVERFLOWING = 7.0, 11.0, 300.0
+_FADING, _FAR, _FAR_LOGARITHM, _OVERFLOWING = 4.0, 7.0, 11.0, 300.0
 _CLOSE, _LOST = 1e-7, 1e7
 # After this many halvings in a row with no sign of a crossing, the slice below the cutoff is tried again.
 _DOUBTED = (2, 5, 10)
@@ -50,7 +50,7 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         raise ConvergenceError(
             "The profile has no start near the estimate, which is a limit. Fit the limit law itself."
         )
-    origin, last_fall = inner, math.inf
+    origin, last_fall, is_fading = inner, math.inf, False
     reach = first = peak.reach_of(slicer.gradient(start)) * math.sqrt(drop)
     if not reach > 0:
         return Limit(start, inner.place)
@@ -61,6 +61,9 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         found = slicer(min(place, end) if side > 0 else max(place, end), inner, reach)
         check_height(peak, found)
         if not found.value >= cutoff:
+            if is_fading and not found.settled:
+                # What looks like a cliff so far out, after so gentle a slope, is the end of the floats' digits.
+                return Limit(inner.point, end)
             limit, inner = _close_in(peak, slicer, inner, found, cutoff)
             if limit:
                 return limit
@@ -80,8 +83,11 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         growth = np.log1p(abs(found.point) / (1 + abs(start))).max()
         log_growth = (abs(found.point) - abs(start))[_logarithmic(peak)].max(initial=0)
         is_far = growth > _FAR or log_growth > _FAR_LOGARITHM or abs(found.place - origin.place) > 1e9 * first
-        if stride > 0.9 * advance and ((is_far and is_level) or log_growth > _OVERFLOWING):
+        keeps_pace = stride > 0.9 * advance
+        if keeps_pace and ((is_far and is_level) or log_growth > _OVERFLOWING):
             return Limit(found.point, end)
+        is_gentle = fall <= last_fall and abs(found.slope) * advance < margin / 100
+        is_fading = keeps_pace and is_gentle and max(growth, log_growth) > _FADING
         inner, reach, last_fall = found, 2 * stride, fall
     raise ConvergenceError("The profile could not be followed to its limit. Try method='bootstrap' or 'wald'.")
 

@@ -1,29 +1,28 @@
 """Profile likelihoods, and the intervals that they give."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from thetahat.data.columns import as_numbers
-from thetahat.engines.table import Floats, Indices
+from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.inference import branches, contour, targets
 from thetahat.inference.entries import entry, with_entries
 from thetahat.inference.fitted import Fitted, Peak, refuse_collinear, support_edges
-from thetahat.inference.links import normal_quantile
-from thetahat.inference.march import Limit, check_height, march
+from thetahat.inference.limits import drop_for, limits
+from thetahat.inference.march import check_height
 from thetahat.inference.quantities import Feature, Quantity, feature
-from thetahat.inference.slicing import AlongCoordinate, AlongFunction, Slice, best_meeting
-from thetahat.inference.targets import Targets
+from thetahat.inference.slicing import AlongCoordinate, Slice, best_meeting, summit
 from thetahat.likelihood.model import Model
 from thetahat.progress import tracked
 
+__all__ = ["Profile", "curve", "drop_for", "limits", "of_parameters", "of_quantity", "slice_at", "summit"]
+
 _PURPOSE = "A profile likelihood"
-_MOST_SCOUTED = _MOST_SURVEYS = 6
 
 
 @dataclass(frozen=True)
@@ -33,117 +32,6 @@ class Profile:
     name: str
     values: Floats
     loglik: Floats
-
-
-def drop_for(level: float, at_support_edge: bool = False) -> float:
-    """Half the chi-square quantile: on 1 degree of freedom, or on 2 for an end of the support."""
-    return -math.log1p(-level) if at_support_edge else normal_quantile(0.5 + level / 2) ** 2 / 2
-
-
-def limits(aims: Targets, level: float, *, monotone: bool = False) -> Floats:
-    """The lower and upper limit of each entry, as two lines.
-
-    `monotone` says that an entry which depends on one coordinate alone rises or falls with it.
-    """
-    peak, count = aims.peak, aims.count
-    found = np.full(2 * count, np.nan)
-    if not len(peak.point):
-        return np.tile(aims.at(np.zeros((count, 0)), np.arange(count)), (2, 1))
-    entries, sides = np.tile(np.arange(count), 2), np.repeat([-1.0, 1.0], count)
-    uses = aims.dependence() if monotone or not peak.is_smooth else None
-    if peak.is_smooth:
-        jets = _coordinate_jets(uses) if uses is not None and (uses.sum(1) == 1).all() else None
-        points = contour.limit_points(
-            peak, jets or (lambda p, e: aims.jets(p, e, link=True)), entries, sides, drop_for(level)
-        )
-        done = ~np.isnan(points[:, 0])
-        found[done] = aims.at(points[done], entries[done]) if done.any() else np.nan
-    left = np.flatnonzero(np.isnan(found.reshape(2, count)).any(0))
-    if len(left):
-        uses = aims.dependence() if uses is None else uses
-        scout = cache(partial(_coordinate_limits, peak))
-        for index in tracked(left.tolist(), len(left), "Profiling"):
-            found[index::count] = _marched(aims, index, uses[index], level, monotone, scout)
-    return np.sort(found.reshape(2, count), axis=0)
-
-
-def _coordinate_jets(uses: Any) -> contour.Jets:
-    units, flat = uses * 1.0, np.zeros((1, uses.shape[1], uses.shape[1]))
-
-    def jets(points: Floats, entries: Indices) -> tuple[Floats, Floats, Floats]:
-        return (points * units[entries]).sum(1), units[entries], flat
-
-    return jets
-
-
-def _coordinate_limits(peak: Peak, index: int, drop: float) -> list[Limit]:
-    """The points, just inside the contour, at which a coordinate is least and greatest."""
-    return [march(peak, AlongCoordinate(peak, index), peak.point, side, drop * (1 - 1e-4)) for side in (-1, 1)]
-
-
-def _marched(
-    aims: Targets, index: int, uses: Any, level: float, monotone: bool, scout: Callable[[int, float], list[Limit]]
-) -> tuple[float, float]:
-    peak, surface, which = aims.peak, aims.peak.surface, np.array([index])
-    edges = support_edges(peak.result)
-    used: list[int] = np.flatnonzero(uses).tolist()
-    # An error of order 1/n matters only when no regular parameter adds one of order 1/sqrt(n).
-    drop = drop_for(level, bool(len(used)) and all(surface.coordinates[i].name in edges for i in used))
-    others = (np.array(surface.point(params), dtype=float) for params in peak.result.maximizers)
-    starts = [peak.point, *(np.clip(point, *peak.box) for point in others)]
-    values = []
-    if len(used) == 1 and (monotone or surface.coordinates[used[0]].domain.whole):
-        for start in starts:
-            for side in (-1, 1):
-                point, place = march(peak, AlongCoordinate(peak, used[0]), start, side, drop)
-                values.append(aims.at(np.where(uses, place, point)[None], which)[0])
-        return min(values), max(values)
-    slicer = AlongFunction(aims, index)
-    # The limits of the coordinates show where the function has a pole, a jump or a second slope.
-    scouted = used if 0 < len(used) <= _MOST_SCOUTED else range(len(uses) * (len(used) == 0))
-    points = [*starts, *(end.point for i in scouted for end in scout(i, drop))]
-    places = np.array([slicer.place_of(point) for point in points])
-    values += places.tolist()
-    values += [
-        _far_value(slicer, peak, i, end.point, drop) for i in scouted for end in scout(i, drop) if math.isinf(end.place)
-    ]
-    for side in (-1, 1):
-        finite = np.flatnonzero(np.isfinite(places))
-        if len(finite) and not {side * math.inf, aims.high if side > 0 else aims.low} & set(values):
-            values.append(_function_limit(aims, index, points[finite[(side * places[finite]).argmax()]], side, drop))
-    low, high = np.clip([np.fmin.reduce(values), np.fmax.reduce(values)], aims.low, aims.high)
-    return low, high
-
-
-def _far_value(slicer: AlongFunction, peak: Peak, index: int, point: Floats, drop: float) -> float:
-    """What a function tends to as a coordinate without a limit runs on alone; NaN if it cannot do so alone."""
-    farther = point.copy()
-    farther[index] += 1e6 * (point[index] - peak.point[index])
-    if not peak.surface.objective(farther.tolist())[0] >= peak.top - drop:
-        return math.nan
-    origin, near, far = map(slicer.place_of, (peak.point, point, farther))
-    if abs(far - origin) > 1e3 * abs(near - origin):
-        return math.copysign(math.inf, far - origin)
-    return 0.0 if abs(far) < 1e-9 * abs(origin) else far
-
-
-def _function_limit(aims: Targets, index: int, start: Floats, side: int, drop: float) -> float:
-    """A survey of corners is dear, so it is made only at the limit, from which the march may then go on."""
-    peak, slicer = aims.peak, AlongFunction(aims, index)
-    for _ in range(_MOST_SURVEYS):
-        point, place = march(peak, slicer, start, side, drop)
-        if peak.surface.kinked is None or not (
-            math.isfinite(place) and peak.surface.may_have_other_peaks(point.tolist())
-        ):
-            break
-        reach = peak.reach_of(slicer.gradient(point)) / 20
-        found = AlongFunction(aims, index, survey=True)(
-            place + side * reach / 10, summit(peak)._replace(point=point), reach
-        )
-        if not (found.value > peak.top - drop and side * (found.place - place) > 0):
-            break
-        start = found.point
-    return place
 
 
 def _own_coordinates(peak: Peak) -> Peak | None:
@@ -232,10 +120,6 @@ def slice_at(peak: Peak, name: str, value: float, near: Slice) -> Slice:
             return nowhere
         return slicer(float(np.clip(place, *slicer.ends)), near, 0.0)
     return best_meeting(aims, np.array([value]), near)
-
-
-def summit(peak: Peak) -> Slice:
-    return Slice(peak.point, math.nan, peak.top, 0.0, True)
 
 
 @np.errstate(all="ignore")

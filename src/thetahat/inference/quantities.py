@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from thetahat.data.columns import as_numbers
+from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.families import tails
+from thetahat.families.builtin.normal import standard_logpdf
 from thetahat.families.family import Family, Params
+from thetahat.families.mixture_law import Blend
+
+_MOST_NEWTON_STEPS = 25
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,34 @@ def feature_of(family: Family, kind: str, at: Any, params: Params) -> Any:
         return family.quantile(np.log(at), np.log1p(-at), **params)
     tail = tails.logcdf if kind == "cdf" else tails.logsf
     return np.exp(tail(family, np.floor(at) if family.discrete else at, params))
+
+
+def has_no_quantile_formula(family: Family) -> bool:
+    searches = type(family).quantile is Family.quantile and family.working is None
+    return not family.discrete and (searches or isinstance(family, Blend))
+
+
+def quantile_from(guess: float, family: Family, shares: Floats, params: Params) -> Floats:
+    """Quantiles by Newton's method on the normal scores, which from inside the bulk is much quicker than bisection."""
+    shape, wanted = shares.shape, scipy.special.ndtri(shares).ravel()
+    params = {name: np.broadcast_to(value, shape).ravel() for name, value in params.items()}
+    x, steps, misses = np.full(len(wanted), guess), np.zeros(len(wanted)), np.full(len(wanted), np.inf)
+    active = np.arange(len(wanted))
+    for _ in range(_MOST_NEWTON_STEPS):
+        trial, own = x[active] + steps[active], {name: value[active] for name, value in params.items()}
+        score = scipy.special.ndtri_exp(tails.logcdf(family, trial, own))
+        miss = wanted[active] - score
+        step = miss * np.exp(standard_logpdf(score) - tails.logpdf(family, trial, own))
+        closer = (abs(miss) < misses[active]) & np.isfinite(step)
+        steps[active] = np.where(closer, step, steps[active] / 2)
+        x[active[closer]], misses[active[closer]] = trial[closer], abs(miss[closer])
+        # The step that is left squares the miss.
+        if not len(active := active[misses[active] > 1e-7]):
+            break
+    x += steps
+    if len(active):
+        x[active] = feature_of(family, "quantile", shares.ravel()[active], {k: v[active] for k, v in params.items()})
+    return x.reshape(shape)
 
 
 def law_of(result: Result) -> Result:

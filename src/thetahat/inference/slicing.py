@@ -33,6 +33,10 @@ class Slice(NamedTuple):
     """How the point has lately moved for each unit of place."""
 
 
+def summit(peak: Peak) -> Slice:
+    return Slice(peak.point, np.nan, peak.top, 0.0, True)
+
+
 class Slicer(Protocol):
     ends: tuple[float, float]
     """The range of places."""
@@ -105,7 +109,7 @@ class AlongCoordinate:
         move, start[index] = place - start[index], place
         if near.tangent is not None:
             ahead = np.clip(near.point + move * near.tangent, *peak.box)
-            start = ahead if _value_at(peak, ahead) > _value_at(peak, start) else start
+            start = ahead if value_at(peak, ahead) > value_at(peak, start) else start
         ascent = best_holding(peak, start, {index: place})
         point, slope = np.array(ascent.point, dtype=float), float(ascent.jet[1 + index])
         tangent = (point - near.point) / move if move else near.tangent
@@ -137,7 +141,7 @@ def _pulled(
     return best_with(sprung, start.tolist())
 
 
-def _value_at(peak: Peak, point: Floats) -> float:
+def value_at(peak: Peak, point: Floats) -> float:
     value = float(peak.surface.objective(point.tolist())[0])
     return value if value == value else -np.inf
 
@@ -164,7 +168,7 @@ class AlongFunction:
         point = np.array(ascent.point, dtype=float)
         at = self.place_of(point)
         slope = _STIFFNESS * (at - place) / reach / reach
-        return Slice(point, at, _value_at(self._targets.peak, point), slope, _is_settled(ascent))
+        return Slice(point, at, value_at(self._targets.peak, point), slope, _is_settled(ascent))
 
 
 def best_meeting(targets: Targets, values: Floats, near: Slice) -> Slice:
@@ -180,7 +184,7 @@ def best_meeting(targets: Targets, values: Floats, near: Slice) -> Slice:
         at = targets.at(np.tile(point, (len(entries), 1)), entries)
         forces = (at - places) / reaches / reaches
         if (abs(at - values) <= 1e-7 * units).all():
-            value = _value_at(peak, point) + _STIFFNESS * forces @ (values - at)
+            value = value_at(peak, point) + _STIFFNESS * forces @ (values - at)
             return Slice(point, float(values[0]), float(value), float(_STIFFNESS * forces[0]), _is_settled(ascent))
         reaches = np.maximum(reaches / 3, units / 30)
         places = values - forces * reaches * reaches

@@ -15,7 +15,7 @@ from thetahat.families.family import Params
 from thetahat.inference.entries import entry
 from thetahat.inference.fitted import Peak
 from thetahat.inference.links import linked
-from thetahat.inference.quantities import Feature, Quantity, feature_of
+from thetahat.inference.quantities import Feature, Quantity, feature_of, has_no_quantile_formula, quantile_from
 from thetahat.likelihood.expectation import law_at
 from thetahat.likelihood.model import Model
 
@@ -134,11 +134,18 @@ def of_quantity(peak: Peak, quantity: Quantity, count: int) -> Targets:
         values = _point_by_point(peak, lambda params: feature_of(family, kind, at, params), count)
         return Targets(peak, values, count, quantity.low, quantity.high)
 
+    @cache
+    def median() -> float:
+        law, params = law_at(surface, list(peak.point))
+        return float(feature_of(law, "quantile", 0.5, params))
+
     def of_law(points: Floats, entries: Indices) -> Floats:
         # A working family may know its mean only as an integral. It is needed only at a limit.
         if kind == "mean" and np.isfinite(means := feature_of(family, kind, at, surface.params(list(points)))).all():
             return np.broadcast_to(means, points.shape[1:])
         law, params = law_at(surface, list(points))
+        if kind == "quantile" and has_no_quantile_formula(law):
+            return quantile_from(median(), law, np.broadcast_to(at[entries, None], points.shape[1:]), params)
         return np.broadcast_to(feature_of(law, kind, at[entries, None], params), points.shape[1:])
 
     return Targets(peak, of_law, count, quantity.low, quantity.high)
