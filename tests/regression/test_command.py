@@ -66,3 +66,22 @@ def test_errors_name_the_place(table, run):
     assert "--at" in run("hours ~ load", "--family", "weibull", "--quantile", "0.1", status=2)
     table.loc[5, "hours"] = -1
     assert "row 7" in run("hours ~ load", "--family", "weibull", status=2)
+
+
+def test_names_need_neither_backticks_nor_their_letter_case(table, run):
+    fit = th.regress(table, "hours ~ np.log(load) + site", "weibull", event=table["failed"] == "yes")
+    table.rename(columns={"hours": "Life (h)", "load": "Axial Load", "site": "Site"}, inplace=True)
+    options = ("--family", "weibull", "--event", "Failed", "--quantile", "0.1", "--json")
+    record = run("life (h) ~ np.log(Axial Load) + site", *options, "--at", "axial load=2", "--at", "SITE=s")
+    assert list(record["params"].values()) == pytest.approx(list(fit.params.values()))
+    assert record["quantiles"][0]["low"] == pytest.approx(fit.at({"load": 2, "site": "s"}).quantile(0.1).confint()[0])
+
+
+def test_a_response_in_another_letter_case_is_not_among_all_the_other_columns(run):
+    record = run("HOURS ~ .", "--family", "weibull", "--event", "failed", "--json")
+    assert list(record["params"]) == ["scale:Intercept", "scale:load", "scale:rig", "scale:site[T.s]", "shape"]
+
+
+def test_the_logistic_law_is_not_taken_for_logistic_regression(run):
+    assert "'bernoulli'" in run("failed ~ load", "--family", "logistic", status=2)
+    assert "loc:load" in run("hours ~ load", "--family", "logistic")

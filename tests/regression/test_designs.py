@@ -75,3 +75,17 @@ def test_long_sparse_designs_agree_with_dense_ones(engine):
         dense = th.regress(y, x, "weibull", on={"shape": dense_on})
         assert fit.params == pytest.approx(dense.params, abs=1e-7)
         assert fit.se == pytest.approx(dense.se, rel=1e-6)
+
+
+def test_a_formula_that_has_a_meaning_keeps_it():
+    table = TABLE.assign(**{"x - dose": 1.0 * TABLE.batch})
+    assert list(th.regress(table, "y ~ x - dose", "normal").params) == ["mu:Intercept", "mu:x", "sigma"]
+    assert "mu:air temp" in th.regress(table, "y ~ air temp", "normal").params
+
+
+def test_a_chance_is_predicted_without_a_number_of_trials():
+    table = {"dead": [1, 3, 4], "exposed": [5, 5, 8], "site": list("aab")}
+    fit = th.regress(table, "dead ~ site", "binomial", fixed={"trials": "exposed"})
+    assert fit.predict({"site": ["a", "b"]}, "p") == pytest.approx([0.4, 0.5])
+    with pytest.raises(th.DataError, match="need trials too. Give them the column 'exposed'"):
+        fit.predict({"site": ["a"]}, "mean")

@@ -119,7 +119,7 @@ def regress(
         result = th.regress(
             rows.table,
             formula,
-            chosen,
+            family if family in th.FAMILIES else chosen,
             on=on,
             links=model.links(chosen.leading),
             penalty=penalty,

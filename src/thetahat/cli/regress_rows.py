@@ -29,7 +29,9 @@ class Rows:
     def covariates(self, assignments: Sequence[str]) -> dict[str, Any]:
         """The values given with `--at`, each read as its column was."""
         values: dict[str, Any] = {}
-        for name, _, text in (map(str.strip, assignment.partition("=")) for assignment in assignments):
+        spelling = {name.casefold(): name for name in self.table}
+        for given, _, text in (map(str.strip, assignment.partition("=")) for assignment in assignments):
+            name = given if given in self.table else spelling.get(given.casefold(), given)
             if name not in self.table:
                 raise unknown_name("column in --at:", name, self.table)
             is_label = name in self.labels
@@ -60,13 +62,18 @@ def rows_of(table: Table, formulas: Sequence[str], options: ColumnOptions, named
     cells = {role: column.flags() if role == "event" else column.numbers() for role, column in columns.items()}
     used = {role: column.name for role, column in columns.items()}
 
-    header, terms = [column.name for column in table.columns], {}
+    header = [column.name for column in table.columns]
+    # A column goes by the formula's spelling, which may differ in letter case, as an option's may.
+    written = [name for text in formulas for side in parse(text, header, ()) if side for name in side.columns]
+    spelling = {table.column(name).name: name for name in written if name not in header}
+    header, terms = [spelling.get(name, name) for name in header], {}
+    used = {role: spelling.get(name, name) for role, name in used.items()}
     left, right = parse(formulas[0], header, used.values())
     taken = [*used.values(), *(left.columns if left else ())]
     for side in (left, right, *(parse(text, header, taken)[1] for text in formulas[1:])):
         for name in side.columns if side else ():
             if name not in header:
-                raise unknown_name("column", name, header)
+                raise th.DataError(f"Spell the column {table.column(name).name!r} in one way throughout.")
             is_response = side is not None and side is left and name in side.terms
             terms[name] = _response(table.column(name)) if is_response else table.column(name).typed()
 

@@ -20,7 +20,7 @@ _NARROW = 48
 _LEAST_SYMMETRIC = 12
 # A matrix with more entries than this is used where it lies, unless the terms that cancel in its product
 # are over `_MOST_CANCELLED` times their sum. Squared, that leaves ten digits in a Hessian.
-_MOST_COPIED, _MOST_CANCELLED = 1_000_000, 1e3
+_MOST_COPIED, _MOST_CANCELLED = 200_000, 1e3
 # Each block of a wide matrix makes a whole dense Hessian, which takes this many rows to repay.
 WIDE_BLOCK = 32 * BLOCK
 

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from thetahat.data.partitions.lazy import has_lazy
+from thetahat.errors import DataError
 from thetahat.families.registry import as_family
 from thetahat.fitting.regression.request import Options, task_for, with_penalties, with_search_options
 from thetahat.fitting.regression.result import RegressionFit
@@ -66,6 +69,7 @@ def regress(
     >>> {name: round(float(np.exp(value)), 6) for name, value in fit.params.items()}
     {'rate:Intercept': 2.0, 'rate:line[T.b]': 4.0}
     """
+    is_ambiguous = isinstance(family, str) and family.lower() == "logistic"
     family = as_family(family).current()
     options = Options(on, links, event, censored, weights, offset, truncation, fixed, missing)
     if has_lazy(formula, *(data.values() if isinstance(data, Mapping) else [data])):
@@ -74,6 +78,10 @@ def regress(
         task, sources = partitioned_task(data, formula, family, options)
     else:
         task, sources = task_for(data, formula, family, options)
+    if is_ambiguous and np.isin(task.sample.lower, (0, 1)).all():
+        raise DataError(
+            "Logistic regression of a yes-or-no response has the family 'bernoulli'; 'logistic' is a continuous law."
+        )
     task = with_search_options(task, start, bounds, engine)
     if penalty is not None or prior is not None:
         task = with_penalties(task, penalty, prior)

@@ -48,11 +48,15 @@ def _newton_step(pull: Floats, curvature: Floats, radius: Floats) -> tuple[Float
     """The same for one large problem whose Newton step will do, for the price of a Cholesky factor."""
     if len(pull) > 1 or pull.shape[1] <= _MOST_DIAGONALISED:
         return None
-    factor, failed = scipy.linalg.lapack.dpotrf(curvature[0])
-    firmness = (factor.diagonal() ** 2 / curvature[0].diagonal()).min()
-    if failed or not firmness > LEAST_FIRMNESS:
+    # NumPy's factor, since SciPy's has a second pool of BLAS threads, which would fight the objective's.
+    try:
+        lower = np.linalg.cholesky(curvature[0])
+    except np.linalg.LinAlgError:
         return None
-    step = scipy.linalg.lapack.dpotrs(factor, pull[0])[0]
+    firmness = (lower.diagonal() ** 2 / curvature[0].diagonal()).min()
+    if not firmness > LEAST_FIRMNESS:
+        return None
+    step = scipy.linalg.blas.dtrsv(lower.T, scipy.linalg.blas.dtrsv(lower.T, pull[0], trans=1))
     if not step @ step <= radius[0] ** 2:
         return None
     return step[None], np.array([step @ pull[0]]), np.array([firmness])
@@ -68,7 +72,7 @@ def trust_step(radius: Any, point: Floats, low: Floats, high: Floats, metric: Fl
     held = (at_low & (pull <= 0)) | (at_high & (pull >= 0))
     judged: list[Floats] = []
     while True:
-        masked = np.where(held[:, :, None] | held[:, None, :], np.eye(size), curvature)
+        masked = np.where(held[:, :, None] | held[:, None, :], np.eye(size), curvature) if held.any() else curvature
         problem = np.where(held, 0.0, pull), masked, radius
         step, *figures = _newton_step(*problem) or _eigen_step(*problem)
         step[held] = 0.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -23,6 +23,8 @@ from thetahat.errors import DataError
 _LABELS = re.compile(r"\bC\(([^)]*)")
 
 _PLAIN_FACTOR = re.compile(r"C\((?:`([^`]+)`|(\w+))\)")
+# A name that backticks can enclose, and that is not just a number.
+_QUOTABLE = re.compile(r"[^`~\\]*[^\W\d][^`~\\]*")
 
 _TIMES = ("date", "datetime", "datetime64", "timedelta", "timedelta64")
 # `offset(x)` is an ordinary term, whose coefficient the request then holds at 1.
@@ -157,7 +159,7 @@ class Recipe:
         return [f.expr for f in alone if f.eval_method.value == "python" and f.expr.startswith("offset(")]
 
     def design(self, frame: Frame) -> Design:
-        frame.refuse_gaps(self.columns)
+        frame.require(self.columns)
         table = _table_for(self.text, frame, self.columns)
         for name in (name for name in self.labels if table[name].dtype.kind in "biuf"):
             table[name] = frame.column(name).astype(object)  # Formulaic would take them for numbers.
@@ -179,11 +181,25 @@ def parse(text: Any, names: Collection[str], taken: Collection[str]) -> tuple[Si
     """The left side, if there is one, and the right. A `.` stands for every column that is not `taken`."""
     if not isinstance(text, str):
         raise DataError(f'A formula is text, such as "~ x + C(site)", not a {type(text).__name__}.')
-    return _parsed(text, tuple(names), tuple(taken))
+    return _parsed_leniently(text, tuple(names), tuple(taken))
 
 
 @lru_cache(maxsize=64)
-def _parsed(text: str, names: tuple[str, ...], taken: tuple[str, ...]) -> tuple[Side | None, Side]:
+def _parsed_leniently(text: str, names: tuple[str, ...], taken: tuple[str, ...]) -> tuple[Side | None, Side]:
+    """A name such as Peak Flow (cfs) needs no backticks, unless the formula has a meaning without them."""
+    with suppress(DataError):
+        sides = _parsed(text, names, taken)
+        if all(name in names for side in sides if side for name in side.columns):
+            return sides
+    odd = sorted((name for name in names if _QUOTABLE.fullmatch(name) and not name.isidentifier()), key=len)
+    longest_first = "|".join(map(re.escape, reversed(odd))) or "(?!)"
+    # What is in backticks or quotes already is matched first, and kept as it is.
+    pattern = rf"""`[^`]*`|"[^"]*"|'[^']*'|(?<![\w.])({longest_first})(?![\w.])"""
+    quoted = re.sub(pattern, lambda match: f"`{match[1]}`" if match[1] else match[0], text, flags=re.IGNORECASE)
+    return _parsed(quoted, names, taken)
+
+
+def _parsed(text: str, names: Collection[str], taken: Collection[str]) -> tuple[Side | None, Side]:
     spare = [name for name in names if name not in taken]
     with _reading(text):
         formula: Any = formulaic.Formula(text, _context={"__formulaic_variables_available__": spare})

@@ -77,7 +77,11 @@ class Frame:
         missing = {name: np.asarray(self.series(name).array.isna()) for name in names}
         return {name: rows for name, rows in missing.items() if rows.any()}
 
-    def refuse_gaps(self, names: Collection[str]) -> None:
+    def require(self, names: Collection[str]) -> None:
+        """Refuse rows that lack one of these columns, or a value in one."""
+        for name in names:
+            if name not in self.names:
+                raise DataError(f"The rows need the column {name!r}, but have only: {', '.join(self.names[:20])}.")
         for name, gaps in self.gaps(names).items():
             index = int(gaps.argmax())
             raise DataError(f"Every row needs a value of {name}, but index {index} has none.", index)

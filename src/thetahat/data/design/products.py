@@ -87,14 +87,15 @@ class Products:
         blocks = [_block(product, frame, is_wide) for product in self.products]
         if is_wide:
             return Design(stored(scipy.sparse.hstack(blocks)), self.terms)
-        return Design(np.concatenate([np.empty((0, len(frame))), *(block.T for block in blocks)]).T, self.terms)
+        matrix = np.empty((len(frame), len(self.terms)), order="F")
+        return Design(np.concatenate(blocks, axis=1, out=matrix) if blocks else matrix, self.terms)
 
 
 def _block(product: dict[str, Any], frame: Frame, sparse: bool) -> Any:
     """The columns of one product."""
     parts = [_coded(factor, frame, sparse) for factor in product["factors"]]
     if product["scale"] != 1 or not parts:
-        parts.append(np.full((len(frame), 1), float(product["scale"])))
+        parts.append(np.broadcast_to(float(product["scale"]), (len(frame), 1)))
     block, *others = map(scipy.sparse.csr_array, parts) if sparse else parts
     for other in others:
         # The columns of the earlier factors change fastest, as in formulaic.
@@ -108,9 +109,10 @@ def _coded(factor: dict[str, Any], frame: Frame, sparse: bool) -> Any:
     name = factor["column"]
     if factor["computed"] and name not in frame.names:
         raise DataError(f"A loaded fit runs no code, so give the values of {name} as a column with that name.")
-    frame.refuse_gaps([name])
+    frame.require([name])
     if "levels" not in factor:
-        return as_column(frame.column(name), name)[:, None]
+        values = frame.column(name)
+        return (values if values.dtype == np.float64 else as_column(values, name))[:, None]
     codes, values = frame.coded(name)
     known = {level: place for place, level in enumerate(factor["levels"])}
     places = np.array([known.get(_label(value), -1) for value in values], np.intp)[codes]

@@ -2,39 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from thetahat import inference
-from thetahat.data.columns import as_number_or_column
-from thetahat.data.design.matrix import design_of
-from thetahat.data.faults import Fault, refuse_any
-from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.families.distribution import Distribution
-from thetahat.families.family import Family, Params
-from thetahat.fitting.regression.request import Sources, by_name
+from thetahat.families.family import Params
+from thetahat.fitting.features import Features
+from thetahat.fitting.regression.new_rows import NewRows
+from thetahat.fitting.regression.request import Sources
 from thetahat.fitting.result import Fit
 from thetahat.inference.regression.covariates import Covariates, quantile_residuals
 from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.links import link_for
-from thetahat.likelihood.regression.task import Predictor
-from thetahat.likelihood.task import checked_values
 
 if TYPE_CHECKING:
     from thetahat.inference.estimates import Estimate
     from thetahat.inference.record import Test
 
 _FEATURES = {"mean": "mean", "median": "median", "variance": "var", "sd": "std"}
-_NO_ONE_LAW = "A regression has a law for each value of its covariates, so say which: fit.at({...})."
 
 
-class Conditional:
+class Conditional(Features):
     """A regression's law at given covariates. With several rows of them, each estimate is an array."""
 
     def __init__(self, fit: RegressionFit, covariates: Covariates) -> None:
@@ -53,21 +47,6 @@ class Conditional:
 
     def _feature(self, kind: str, at: Any = 0.0) -> Estimate:
         return inference.Estimate(self._fit._fitted, self._covariates.feature(self._fit._result, kind, at))
-
-    def quantile(self, q: Any) -> Estimate:
-        """The value with probability `q` at or below it."""
-        return self._feature("quantile", q)
-
-    def cdf(self, x: Any) -> Estimate:
-        """The probability of a value at or below `x`."""
-        return self._feature("cdf", x)
-
-    def sf(self, x: Any) -> Estimate:
-        """The probability of a value above `x`."""
-        return self._feature("sf", x)
-
-    def mean(self) -> Estimate:
-        return self._feature("mean")
 
     def estimate(self, function: Any) -> Estimate:
         """A function of the family's own parameters, which takes those that it needs by name."""
@@ -122,7 +101,9 @@ class RegressionFit(Fit):
         return law
 
     def _feature(self, kind: str, at: Any = 0.0) -> Estimate:
-        raise DataError(f"{_NO_ONE_LAW}{kind}(...).")
+        raise DataError(
+            f"A regression has a law for each value of its covariates, so say which: fit.at({{...}}).{kind}(...)."
+        )
 
     def predict(
         self,
@@ -149,27 +130,30 @@ class RegressionFit(Fit):
         >>> fit.predict({"line": ["b", "a"]}).round(6)
         array([8., 2.])
         """
-        fit = self._law
-        covariates, params = fit._covariates(new, on, offset, fixed), fit._result.params
-        family, count = covariates.family, len(covariates.predictors[0].design)
         if (what == "quantile") != (q is not None):
             raise DataError('A quantile needs its probability, and nothing else does: predict(new, "quantile", q=0.1).')
+        fit = self._law
+        params, driven = fit._result.params, [each.parameter for each in fit._sources.predictors]
+        # The chance of success needs no number of trials.
+        covariates = fit._covariates(new, on, offset, fixed, with_known=what not in ("linear", *driven))
+        family, lead = covariates.family, covariates.predictors[0]
         with np.errstate(all="ignore"):
-            law = family.law(covariates.law(params))
             if what == "distribution":
-                return law
-            if what == "quantile":
+                return family.law(covariates.law(params))
+            if what == "linear":
+                values = lead.linear(params)
+            elif what in driven:
+                values = covariates.predictors[driven.index(what)].value(params)
+            elif what == "quantile":
                 values = covariates.feature(fit._result, what, q).of_params(params)
-            elif what == "linear":
-                values = covariates.predictors[0].linear(params)
             elif what in _FEATURES:
-                values = getattr(law, _FEATURES[what])()
+                values = getattr(family.law(covariates.law(params)), _FEATURES[what])()
             elif what in family.names:
-                values = law.params[what]
+                values = covariates.law(params)[what]
             else:
                 choices = dict.fromkeys([*_FEATURES, "quantile", *family.names, "linear", "distribution"])
                 raise unknown_name("thing to predict", what, choices)
-        return values + np.zeros(count)
+        return values + np.zeros(len(lead.design))
 
     def at(self, covariates: Any, *, on: Any = None, offset: Any = None, fixed: Any = None) -> Conditional:
         """The law at one row of covariates or several, whose quantiles, tails and mean come with intervals.
@@ -203,80 +187,13 @@ class RegressionFit(Fit):
 
         return bias_corrected(self._fitted)
 
-    def _covariates(self, new: Any, on: Any, offset: Any, fixed: Any) -> Covariates:
-        family, sources = self._result.family, self._sources
+    def _covariates(self, new: Any, on: Any, offset: Any, fixed: Any, *, with_known: bool = True) -> Covariates:
+        family = self._result.family
         assert family is not None
         if new is None:
             if not (on is None and offset is None and fixed is None):
                 raise DataError("on=, offset= and fixed= describe new rows, so they need the new rows too.")
             task = self._rows("A prediction for the fitted rows")
             return Covariates(family, task.predictors, task.sample.known)
-        leading = sources.predictors[0].parameter
-        matrices = {leading: new} | by_name(on, "on")
-        offsets = sources.offsets | by_name(offset, "offset", leading)
-        known = sources.known | by_name(fixed, "fixed")
-        frame = None
-        if sources.recipes:
-            from thetahat.data.design.frame import Frame
-
-            frame = Frame(new)
-        designs = [
-            sources.recipes[p.parameter].design(frame) if frame is not None else _matrix_for(p, matrices)
-            for p in sources.predictors
-        ]
-        count = len(designs[0])
-        if any(len(design) != count for design in designs):
-            raise DataError("The matrices have different numbers of rows.")
-        rows = Sample(zeros := np.zeros(count), zeros)
-
-        def column(given: Any, what: str, hint: str) -> Floats:
-            if given is None:
-                raise DataError(f"The fit was given {what} as an array, so give it for the new rows too: {hint}.")
-            given = frame.column(given) if isinstance(given, str) and frame is not None else given
-            values = zeros + as_number_or_column(given, what, count)
-            refuse_any(rows, [Fault(~np.isfinite(values), f"Every row needs {what}", "missing or infinite")])
-            return values
-
-        predictors = []
-        for predictor, design in zip(sources.predictors, designs, strict=True):
-            refuse_any(rows, design.faults())
-            refuse_any(rows, _undetermined(replace(predictor, design=design), self._result))
-            name = predictor.parameter
-            shift = column(offsets.pop(name), "the offset", "offset=...") if name in offsets else None
-            predictors.append(replace(predictor, design=design, offset=shift))
-            refuse_any(rows, _out_of_range(predictors[-1], family, self._result))
-        for name in offsets:
-            raise unknown_name("driven parameter in offset=:", name, [p.parameter for p in predictors])
-        known = {name: column(given, name, f"fixed={{{name!r}: ...}}") for name, given in known.items()}
-        return Covariates(family, tuple(predictors), checked_values(family, known, "fixed"))
-
-
-def _undetermined(predictor: Predictor, result: Result) -> Iterator[Fault]:
-    """Where terms were collinear, the data say nothing of a row in which they are not."""
-    for nil in result.details.get("dependences", ()):
-        weights, matrix = np.array([nil.get(name, 0.0) for name in predictor.names]), predictor.design.matrix
-        broken = abs(matrix @ weights) > 1e-6 * (abs(matrix) @ abs(weights))
-        need = f"The fit's terms were collinear ({', '.join(list(nil)[:6])}), so new rows must be collinear too"
-        yield Fault(broken, need, "not", (), "Drop the redundant term and fit again.")
-
-
-def _out_of_range(predictor: Predictor, family: Family, result: Result) -> Iterator[Fault]:
-    """A link such as the identity can take a parameter where the family has no law."""
-    domain, link = family.parameters[family.names.index(predictor.parameter)].domain, predictor.link
-    if link.reach.low < domain.low or link.reach.high > domain.high:
-        with np.errstate(all="ignore"):
-            values = link.value(predictor.linear(result.params))
-        need = f"Every row needs its {predictor.parameter} {domain.describe()}"
-        yield Fault((values < domain.low) | (values > domain.high), need, f"not, by the {link.name} link", (values,))
-
-
-def _matrix_for(predictor: Predictor, matrices: dict[str, Any]) -> Any:
-    name, width = predictor.parameter, len(predictor.design.terms)
-    if name not in matrices:
-        raise DataError(f"{name} is driven too, so give its matrix for the new rows: on={{{name!r}: ...}}.")
-    matrix = matrices[name]
-    is_one_row = np.ndim(matrix) == 0 or (np.ndim(matrix) == 1 and width > 1)
-    design = design_of(np.reshape(matrix, (1, -1)) if is_one_row else matrix, f"the matrix for {name}")
-    if len(design.terms) != width:
-        raise DataError(f"The fit has {width} columns for {name}, but the new matrix has {len(design.terms)}.")
-    return design
+        rows = NewRows(self._result, self._sources, new, on)
+        return Covariates(family, rows.predictors(offset), rows.known(fixed) if with_known else {})

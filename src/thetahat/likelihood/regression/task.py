@@ -47,6 +47,10 @@ class Predictor:
         eta = self.design.matrix @ np.array([params[name] for name in self.names], float)
         return eta if self.offset is None else eta + self.offset
 
+    def value(self, params: Params) -> Any:
+        """The driven parameter on each row."""
+        return self.link.value(self.linear(params))
+
 
 class Whole(Protocol):
     """Rows that are too many to hold in memory."""
@@ -114,5 +118,5 @@ class RegressionTask:
 
 
 def laws_at(family: Family, predictors: Iterable[Predictor], known: Mapping[str, Floats], params: Params) -> Params:
-    by_row = {p.parameter: p.link.value(p.linear(params)) for p in predictors} | dict(known)
+    by_row = {p.parameter: p.value(params) for p in predictors} | dict(known)
     return {name: by_row[name] if name in by_row else np.float64(params[name]) for name in family.names}
