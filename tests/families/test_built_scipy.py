@@ -10,6 +10,7 @@ from scipy.stats._distr_params import distcont, distdiscrete
 import thetahat as th
 from thetahat.families.distribution import Distribution
 from thetahat.families.scipy_laws import adapt
+from thetahat.families.scipy_laws.densities import DENSITIES
 from thetahat.families.scipy_laws.twins import SAME_FORMULAS, TWINS
 from thetahat.likelihood.model import Model
 
@@ -136,3 +137,46 @@ def test_a_limit_that_is_higher_than_an_interior_peak_wins():
     fit = th.fit(x, stats.loggamma)
     assert fit.status == "boundary"
     assert fit.loglik == pytest.approx(stats.expon(*stats.expon.fit(-x)).logpdf(-x).sum())
+
+
+@pytest.mark.parametrize("name", DENSITIES)
+def test_a_rewritten_density_is_scipys(name):
+    law, shapes = getattr(stats, name), SHAPES[name]
+    x = law.ppf([0.01, 0.3, 0.6, 0.99], *shapes)
+    assert DENSITIES[name](x, *map(np.float64, shapes)) == pytest.approx(law.logpdf(x, *shapes), abs=1e-9)
+
+
+def test_a_corner_that_moves_with_two_parameters_is_followed():
+    x = stats.loglaplace(3.0, 5.0, 2.0).rvs(101, np.random.default_rng(0))
+    fit = th.fit(x, stats.loglaplace)
+    # Given the threshold, the logarithms are a Laplace sample, whose estimate is known.
+    logs = np.log(x - (x.min() - np.geomspace(0.01, 10, 4000))[:, None])
+    spread = np.abs(logs - np.median(logs, axis=1)[:, None]).mean(axis=1)
+    best = (-len(x) * (np.log(2 * spread) + 1) - logs.sum(axis=1)).max()
+    assert fit.status == "maximum"
+    assert fit.loglik == pytest.approx(best, abs=1e-5)
+
+
+def test_a_shape_that_ceases_to_matter_is_a_limit():
+    x = stats.crystalball(1.0, 100).rvs(300, np.random.default_rng(1))
+    fit = th.fit(x, stats.crystalball)
+    assert (fit.status, fit.params["m"]) == ("boundary", np.inf)
+    assert fit.loglik > stats.crystalball.logpdf(x, *stats.crystalball.fit(x)).sum() - 1e-6
+    assert fit.dist.logpdf(x).sum() == pytest.approx(fit.loglik, abs=1e-2)
+
+
+@pytest.mark.parametrize("given", [{"fixed": {"c": -1}}, {"bounds": {"c": (-1, None)}}])
+def test_genpareto_at_shape_minus_one_is_the_uniform(given):
+    x = np.random.default_rng(0).uniform(3, 5, 30)
+    fit = th.fit(x, stats.genpareto, **given)
+    assert fit.status == "boundary"
+    assert fit.params == pytest.approx({"c": -1, "loc": x.min(), "scale": np.ptp(x)})
+    assert fit.loglik == pytest.approx(-30 * np.log(np.ptp(x)))
+
+
+def test_an_urn_has_one_count_estimated_at_a_time():
+    x = stats.hypergeom(21, 18, 11).rvs(200, np.random.default_rng(1))
+    with pytest.raises(th.DataError, match="needs to know"):
+        th.fit(x, stats.hypergeom)
+    best = max(range(18, 60), key=lambda total: stats.hypergeom.logpmf(x, total, 18, 11).sum())
+    assert th.fit(x, stats.hypergeom, fixed={"n": 18, "N": 11}).params["M"] == best

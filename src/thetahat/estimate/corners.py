@@ -88,6 +88,9 @@ def _survey(surface: Surface, start: Point, index: int, knots: Floats) -> list[A
         for at in sorted(wanted):
             profile[at] = ascent = _held_at(surface, index, knots[at], near, start)[0]
             near = ascent.point if ascent.stop == Stop.CONVERGED else start
+            if near is start and surface.degenerate(ascent.point):
+                # The height of a spike must not draw the survey away from the peaks.
+                ascent.value = -np.inf
         gaps = [(a, b) for a, b in pairwise(sorted(profile)) if b - a > 1]
         gaps.sort(key=lambda gap: -max(profile[at].value for at in gap))
         top = max(ascent.value for ascent in profile.values())

@@ -16,6 +16,7 @@ from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
 from thetahat.families.domains import Interval
 from thetahat.families.family import Limit
+from thetahat.families.wrapped import HeldLimit, closedness
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 
@@ -30,7 +31,7 @@ def _reciprocal(setting: Any) -> Any:
     """Of a positive parameter's value, or of its bounds."""
     if not isinstance(setting, Interval):
         return 1 / setting
-    closed = (("neither", "right"), ("left", "both"))[setting.has_high][setting.has_low]
+    closed = closedness(setting.has_high, setting.has_low)
     return Interval(1 / setting.high, 1 / setting.low if setting.low > 0 else np.inf, closed)
 
 
@@ -38,7 +39,7 @@ def limit_task(task: Task, limit: Limit) -> Task | None:
     """The same request for the limit law, unless what is fixed or bounded rules the limit out."""
     if limit.beyond is not None and (task.sample.window[0] is None or np.min(task.sample.window[0]) < limit.beyond):
         return None
-    fixed: dict[str, Any] = {}
+    fixed: dict[str, Any] = dict(limit.held) if isinstance(limit, HeldLimit) else {}
     bounds: dict[str, Any] = {}
     known: dict[str, Any] = {}
     for name, value in _traced(limit).items():

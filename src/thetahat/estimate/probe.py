@@ -112,6 +112,14 @@ def has_run_far(surface: Surface, origin: Point, point: Point) -> bool:
     )
 
 
+def _is_too_bent_to_walk(walks: list[_Walk]) -> bool:
+    return any(walk.fallen and walk.fallen.stop == Stop.EXHAUSTED for walk in walks)
+
+
+def _crawls_far(surface: Surface, origin: Point, point: Point) -> bool:
+    return any(abs(point[i] - origin[i]) > 30 * _span(surface, origin, i) for i in range(len(point)))
+
+
 def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
     """The finding made definite, or a higher point from which to climb again."""
     ascent, pinned = finding.ascent, finding.pinned
@@ -141,11 +149,12 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
     if highest.last.value > ascent.value + margin:
         if highest.endless:
             return Finding(Kind.RUNAWAY, highest.last, pinned, [ascent.point, highest.last.point])
-        onward: Point = highest.last.point
-        return onward
+        return list(highest.last.point)
     # A climb can wander far along a ridge. If it is level back past the start, what lies ahead is rounding.
     if all(walk.endless for walk in walks) or (walks[int(travel < 0)].endless and abs(travel) > reach):
         near_start = climb_holding(surface, origin, held | {index: origin[index]})
+        if near_start.value > ascent.value + margin:
+            return list(near_start.point)
         shown = near_start if near_start.value > ascent.value - margin / 100 else ascent
         return Finding(Kind.RIDGE, shown, pinned, [walk.last.point for walk in walks])
     for walk, other in zip(walks, walks[::-1], strict=True):
@@ -155,6 +164,8 @@ def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
                 surface, other, held, index, top, abs(other.last.point[index] - origin[index]) < 3 * span
             )
             return Finding(Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, pinned, [ascent.point, walk.last.point])
+    if ascent.stop == Stop.EXHAUSTED and _is_too_bent_to_walk(walks) and _crawls_far(surface, origin, ascent.point):
+        return Finding(Kind.RUNAWAY, ascent, pinned, [origin, ascent.point])
     if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
         return finding
     if ascent.stop == Stop.CONVERGED and all(walk.fallen and walk.last is ascent for walk in walks) and not pinned:

@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from thetahat.estimate.approach import approach
+from thetahat.estimate.approach import approach, with_curvature_at_peak
 from thetahat.estimate.ascend import ascend, examine
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.slices import climb_within, moved, slope, tolerance
+from thetahat.estimate.trails import Trails
 from thetahat.estimate.verdict import on_edges
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop, climb
@@ -31,20 +32,21 @@ def search(surface: Surface) -> list[Finding]:
         peaks = [f for f in rough if f.is_attained and f.value > rough[0].value - _CONTENDING]
         findings = [ascend(surface, approach(surface, peak.ascent.point)) for peak in distinct(peaks)[:3]]
         if findings and all(finding.is_attained for finding in findings):
-            return ranked(surface, findings, ())
+            return ranked(surface, [with_curvature_at_peak(surface, coarse, f) for f in findings], ())
     origin = surface.start()
-    first = ascend(surface, origin)
+    trails = Trails(surface)
+    (first,) = trails.follow([origin])
     if first.is_attained and not surface.may_have_other_peaks(first.ascent.point):
         return [first]
     origin = [
         min(max(x if abs(x) < np.inf else 0.0, a), b) for x, a, b in zip(origin, surface.low, surface.high, strict=True)
     ]
     scan = surface.scan()
-    others = [ascend(surface, start) for start in (*surface.restarts(), *_scanned(surface, scan))]
+    others = trails.follow([*surface.restarts(), *_scanned(surface, scan)])
     if not scan and first.kind is Kind.SPIKE and not any(finding.is_attained for finding in others):
-        others += [ascend(surface, start) for start in _scanned(surface, _away_from_spike(surface, origin, first))]
+        others += trails.follow(_scanned(surface, _away_from_spike(surface, origin, first)))
     if not any(finding.is_attained for finding in (first, *others)):
-        others += [ascend(surface, start) for start in blind_starts(surface, origin) if list(start) != origin]
+        others += trails.follow(start for start in blind_starts(surface, origin) if list(start) != origin)
     return ranked(surface, [first, *others], origin)
 
 

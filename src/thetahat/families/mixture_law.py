@@ -11,7 +11,7 @@ from thetahat.calculus.graph import Value
 from thetahat.families import numeric
 from thetahat.families.domains import Interval, Parameter
 from thetahat.families.family import Family, Params
-from thetahat.families.wrapped import blended_tail, hull, is_endless, log_blend, wide_logpdf, wide_logtail
+from thetahat.families.wrapped import blended_tail, closedness, hull, is_endless, log_blend, wide_logpdf, wide_logtail
 
 
 class Blend(Family):
@@ -56,7 +56,7 @@ class Blend(Family):
         high = farthest([ends.high for ends in each], self.support.high, np.maximum)
         has_low = any(ends.has_low for ends in each) if is_endless(self.support.low) else self.support.has_low
         has_high = any(ends.has_high for ends in each)
-        return Interval(low, high, (("neither", "right"), ("left", "both"))[has_low][has_high])
+        return Interval(low, high, closedness(has_low, has_high))
 
     def logpdf(self, x: Value, /, **params: Value) -> Value:
         logs = [wide_logpdf(component, self.support, x, own) for component, own in self.parts(params)]

@@ -10,6 +10,7 @@ import numpy as np
 from thetahat.calculus.graph import Expr, Value
 from thetahat.calculus.lanes import Lane, larger, where
 from thetahat.errors import DataError
+from thetahat.families.builtin.uniform import UniformFromZero, uniform
 from thetahat.families.domains import Interval, Parameter, Units, integer, real
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.mirrored import mirrored
@@ -109,6 +110,9 @@ class Shifted(Family):
         return tuple(map(self._limit, self.base.special_cases))
 
     def _limit(self, limit: Limit) -> Limit:
+        if isinstance(limit.family, UniformFromZero):
+            # By its two ends, each of which can then rest on a value.
+            return Limit(uniform, lambda low, high: limit.values(high=high - low) | {"loc": low})
         rival = carried_rival(limit, lambda data, own: (self._seen(data, own["loc"]), without(own, "loc")))
         return Limit(_shifted(limit.family), lambda loc, **own: limit.values(**own) | {"loc": loc}, rival)
 

@@ -1,7 +1,7 @@
 """What families built from other families share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
@@ -55,6 +55,11 @@ def is_endless(end: Value) -> bool:
     return isinstance(end, float) and bool(np.isinf(end))
 
 
+def closedness(has_low: bool, has_high: bool) -> str:
+    """The word for which ends an `Interval` includes."""
+    return (("neither", "right"), ("left", "both"))[bool(has_low)][bool(has_high)]
+
+
 def moved_ends(ends: Interval, loc: Value, scale: Value = 1.0) -> Interval:
     """The support of `loc + scale * x`. An infinite end stays a plain number."""
     low, high = (end if is_endless(end) else loc + scale * end for end in (ends.low, ends.high))
@@ -70,6 +75,13 @@ def widened(ends: Interval, loc: Value) -> Interval:
         return np.where((end == loc) | np.isinf(end), end, end + sign * 4 * np.spacing(abs(end) + abs(loc)))[()]
 
     return replace(ends, low=moved(ends.low, ends.has_low, -1), high=moved(ends.high, ends.has_high, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class HeldLimit(Limit):
+    """A limit with no name of its own: the same family, with a shape held so far out that it has ceased to matter."""
+
+    held: Mapping[str, float] = field(default_factory=dict)
 
 
 def carried_rival(limit: Limit, convert: Callable[[Summary, Params], tuple[Summary, Params]]) -> Any:
@@ -129,7 +141,7 @@ def hull(*supports: Interval) -> Interval:
     low, high = min(support.low for support in supports), max(support.high for support in supports)
     has_low = any(support.low == low and support.has_low for support in supports)
     has_high = any(support.high == high and support.has_high for support in supports)
-    return Interval(low, high, (("neither", "right"), ("left", "both"))[has_low][has_high])
+    return Interval(low, high, closedness(has_low, has_high))
 
 
 @primitive(lambda x: 0.0)

@@ -116,6 +116,11 @@ class VonMises(Family):
         turns = (-1.0, 1.0) if data.complete else (-0.25, 0.25, 0.5)
         return ({"mu": start["mu"] + turn * _TURN, "kappa": min(start["kappa"], 1.0)} for turn in turns)
 
+    def degenerate(self, data: Summary, params: Params) -> str | None:
+        if data.complete or "kappa" in data.known or params["kappa"] * _versine(data.x - params["mu"]).min() < 1e3:
+            return None
+        return "kappa grows while mu stays clear of every value"
+
     def canonical(self, params: Params) -> Params | None:
         return params | {"mu": _wrapped(params["mu"])} if np.any(abs(params["mu"]) > math.pi) else None
 

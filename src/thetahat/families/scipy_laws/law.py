@@ -15,7 +15,7 @@ from thetahat.families.family import Family, Limit, Params
 from thetahat.families.scipy_laws.limits import converted, limits_of
 from thetahat.families.scipy_laws.standard import End, StandardLaw
 from thetahat.families.scipy_laws.starts import ranked_starts, starts_between_values
-from thetahat.families.scipy_laws.twins import DOMAINS, KINKED, SAME_FORMULAS, TWINS
+from thetahat.families.scipy_laws.twins import CORNER_SHAPES, CORNERS, DOMAINS, SAME_FORMULAS, TWINS
 from thetahat.families.shifted import closes_on_a_value, family_of
 from thetahat.families.summary import Summary
 from thetahat.families.wrapped import is_endless, moved_ends, viewed, widened
@@ -34,12 +34,16 @@ class ScipyLaw(Family):
         self._ours = family_of(self._twin.recipe) if self._twin else None
         self._formulas = family_of(SAME_FORMULAS[self._key]) if self._key in SAME_FORMULAS else None
         self.period = self._ours.period if self._ours else None
-        self.kinks = "loc" if self._key in KINKED or (self._ours and self._ours.kinks == "loc") else None
+        self.corner, self.corner_shapes = CORNERS.get(self._key), CORNER_SHAPES.get(self._key, ())
+        self.kinks = "loc" if self.corner == 0 or (self._ours and self._ours.kinks == "loc") else None
         self.spikes = not self.discrete and bool(standard.shapes or End.OPEN in standard.kinds)
         self.parameters = (*standard.shapes, *self._placing())
+        if sum(shape.domain.whole for shape in standard.shapes) > 2:
+            # The counts of an urn trade off against each other along ridges that no search of whole numbers follows.
+            self._require_whole_shapes()
         if self._ours:
             self._follow(self._ours)
-        elif not self.discrete and self._needs_anchors():
+        elif self.corner or (not self.discrete and self._needs_anchors()):
             self.working = _ByEnds(self)
 
     def _placing(self) -> tuple[Parameter, ...]:
@@ -52,13 +56,16 @@ class ScipyLaw(Family):
         threshold = set(self.standard.kinds) == {End.OPEN, End.ENDLESS}
         return Parameter("loc", real, Units.LOCATION, threshold=threshold), Parameter("scale", positive, Units.SCALE)
 
+    def _require_whole_shapes(self) -> None:
+        """Have the user give them, unless one is all that is estimated."""
+        self.parameters = tuple(
+            replace(p, known=True) if p.domain.whole and p.name != "loc" else p for p in self.parameters
+        )
+
     def _follow(self, ours: Family) -> None:
         """Take the twin as the working family, and with it what it declares about whole shapes."""
-        needs_trials = any(parameter.known for parameter in ours.parameters)
-        self.parameters = tuple(
-            replace(p, known=True) if needs_trials and p.domain.whole and p.name != "loc" else p
-            for p in self.parameters
-        )
+        if ours.constants:
+            self._require_whole_shapes()
         whole = [sum(p.domain.whole for p in family.parameters) for family in (self, ours)]
         if whole[0] == whole[1]:
             self.working = ours.working or ours
@@ -71,7 +78,7 @@ class ScipyLaw(Family):
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:  # type: ignore[override]
-        return tuple(limits_of(self._key, self._twin))
+        return tuple(limits_of(self, self.standard, self._twin))
 
     @cached_property
     def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
@@ -222,7 +229,10 @@ def _group(data: Summary, index: int) -> Summary:
 
 
 class _ByEnds(Family):
-    """The same laws by the ends of their support, so that covering the data is a plain bound."""
+    """The same laws by the ends of their support, so that covering the data is a plain bound.
+
+    A corner of the density is a parameter too, so that the search can rest it on a value.
+    """
 
     def __init__(self, law: ScipyLaw) -> None:
         self._law, self.name, self.spikes = law, law.name, law.spikes
@@ -236,17 +246,33 @@ class _ByEnds(Family):
             Parameter(name, real, Units.LOCATION, threshold=kinds[side] is End.OPEN)
             for side, name in self._sides.items()
         ]
-        self.parameters = (*law.standard.shapes, *anchors, *law.parameters[-1:] * (len(anchors) == 1))
+        if law.corner:
+            self.kinks = "mode"
+            anchors.append(Parameter("mode", real, Units.LOCATION))
+        shapes = [
+            Parameter(f"{p.name}_at", real, Units.LOCATION) if p.name in law.corner_shapes else p
+            for p in law.standard.shapes
+        ]
+        self.parameters = (*shapes, *anchors, *law.parameters[-1:] * (len(anchors) == 1))
 
     def anchored(self, params: Params) -> Params:
         ends = self._law.ends(**params)
         at = {name: (ends.low, ends.high)[side] for side, name in self._sides.items()}
+        at |= {f"{name}_at": params["loc"] + params["scale"] * params[name] for name in self._law.corner_shapes}
+        if self._law.corner:
+            at["mode"] = params["loc"] + params["scale"] * self._law.corner
         return {name: params[name] if name in params else at[name] for name in self.names}
 
     def placed(self, params: Params) -> Params:
+        params = params | {
+            name: (params[f"{name}_at"] - params["loc"]) / (params["high"] - params["loc"])
+            for name in self._law.corner_shapes
+        }
         shapes = self._law.shapes(params)
         standard = self._law.standard.ends(*shapes)
         at = [(params[name], (standard.low, standard.high)[side]) for side, name in self._sides.items()]
+        if self._law.corner:
+            at.append((params["mode"], self._law.corner))
         scale = params["scale"] if len(at) == 1 else (at[1][0] - at[0][0]) / (at[1][1] - at[0][1])
         loc = params["loc"] if "loc" in params else at[0][0] - scale * at[0][1]
         return dict(zip(self._law.names, (*shapes, loc, scale), strict=True))

@@ -1,13 +1,16 @@
 """The laws that SciPy's distributions tend to at the edges of their parameters."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from thetahat.families.family import Limit, Params
+from thetahat.calculus.graph import Value
+from thetahat.families.family import Family, Limit, Params
+from thetahat.families.scipy_laws.standard import StandardLaw
 from thetahat.families.scipy_laws.twins import Twin
 from thetahat.families.shifted import family_of
-from thetahat.families.wrapped import carried_rival
+from thetahat.families.wrapped import HeldLimit, carried_rival
 
 inf = np.inf
 
@@ -50,6 +53,9 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
         ("shifted gamma", lambda shape, scale, loc: {"p": shape, "b": 0.0, "loc": loc, "scale": 0.0}),
         ("shifted inverse_gamma", lambda shape, scale, loc: {"p": -shape, "b": 0.0, "loc": loc, "scale": inf}),
     ],
+    "betanbinom": [
+        ("shifted negative_binomial", lambda mean, size, loc: {"n": size, "a": inf, "b": inf, "loc": loc}),
+    ],
     "burr": [("shifted frechet", lambda shape, scale, loc: {"c": shape, "d": inf, "loc": loc, "scale": 0.0})],
     "mielke": [("shifted frechet", lambda shape, scale, loc: {"k": inf, "s": shape, "loc": loc, "scale": 0.0})],
     "loggamma": [_normal(c=inf, loc=-inf, scale=inf), _exponential("mirrored shifted", c=0.0, scale=0.0)],
@@ -90,8 +96,28 @@ def converted(twin: Twin, limit: Limit) -> Limit:
     return Limit(limit.family, lambda **params: twin.theirs(limit.values(**params)), rival)
 
 
-def limits_of(name: str, twin: Twin | None) -> Iterator[Limit]:
+def _held_limits(family: Family, standard: StandardLaw) -> Iterator[Limit]:
+    """A limit for each open end of a shape's domain towards which the standard density settles."""
+    for shape in standard.shapes:
+        name, domain = shape.name, shape.domain
+        # Each end, with a value that stands for it and one less far out.
+        ends = [(inf, 1e9, 1e8)] if domain.high == inf else []
+        if np.isfinite(domain.low) and not domain.has_low:
+            ends.append((domain.low, domain.low + 1e-10, domain.low + 1e-9))
+        for end, far, nearer in () if domain.whole else ends:
+            if standard.settles(name, (far, nearer)):
+                yield HeldLimit(family, partial(_with, {name: end}), rival=True, held={name: far})
+
+
+def _with(values: Params, /, **params: Value) -> Params:
+    return params | values
+
+
+def limits_of(family: Family, standard: StandardLaw, twin: Twin | None) -> Iterator[Limit]:
+    name = standard.law.name if standard.is_stock else ""
     if name in _LIMITS:
         yield from (Limit(family_of(recipe), values, rival=True) for recipe, values in _LIMITS[name])
     elif twin:
         yield from (converted(twin, limit) for limit in family_of(twin.recipe).limits)
+    else:
+        yield from _held_limits(family, standard)

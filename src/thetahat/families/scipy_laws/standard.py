@@ -1,8 +1,8 @@
 """A SciPy distribution before its location and scale, read through the methods that subclasses define."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import cached_property, partial
 from itertools import product
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import scipy
 
-from thetahat.calculus.graph import Value
+from thetahat.calculus.graph import Expr, TraceError, Value
 from thetahat.calculus.special.numerical import numerical
 from thetahat.errors import DataError
+from thetahat.families.custom.written import Written
 from thetahat.families.domains import Interval, Parameter, positive, real
-from thetahat.families.wrapped import is_endless
+from thetahat.families.scipy_laws.densities import DENSITIES
+from thetahat.families.wrapped import closedness, is_endless
 
 
 class End(Enum):
@@ -27,10 +29,20 @@ class End(Enum):
     VARYING = "finite for some shapes only"
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Far from the data, a search tries shapes at which SciPy's own code warns or gives up."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+        suppress(ArithmeticError, ValueError, RuntimeError),
+    ):
+        yield
+
+
 def _declared(info: Any) -> Parameter:
-    (low, high), (has_low, has_high) = map(float, info.endpoints), info.inclusive
-    closed = (("neither", "right"), ("left", "both"))[bool(has_low)][bool(has_high)]
-    return Parameter(info.name, Interval(low, high, closed, bool(info.integrality)))
+    low, high = map(float, info.endpoints)
+    return Parameter(info.name, Interval(low, high, closedness(*info.inclusive), bool(info.integrality)))
 
 
 def trial_values(domain: Interval) -> list[float]:
@@ -59,6 +71,7 @@ class StandardLaw:
         self.shapes = tuple(
             Parameter(p.name, domains[p.name]) if self.is_stock and p.name in domains else p for p in declared
         )
+        self._density = law._logpmf if self.discrete else law._logpdf
         self._moves = self._defines("_get_support")
         traced = partial(numerical, stacks=True)
         self._end = [traced(partial(self.end_at, side)) for side in (0, 1)]
@@ -81,17 +94,34 @@ class StandardLaw:
         size = np.broadcast(values, *shapes).shape
         args = [np.full(size, arg, dtype=float).ravel() for arg in (values, *shapes)]
         result = np.full(args[0].shape, np.nan)
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            valid = np.isfinite(sum(args)) & np.asarray(self.law._argcheck(*args[1:]), bool)
-            if wanted is not True:
-                valid &= np.broadcast_to(wanted, size).ravel()
-            # Far from the data, a search tries shapes at which SciPy's own code gives up.
-            with suppress(ArithmeticError, ValueError, RuntimeError):
-                if valid.all():
-                    result[:] = method(*args)
-                elif valid.any():
-                    result[valid] = method(*(arg[valid] for arg in args))
+        with _quietly():
+            valid = np.isfinite(args[0]) & self._are_valid(args[1:]) & np.broadcast_to(wanted, size).ravel()
+            if valid.all():
+                result[:] = method(*args)
+            elif valid.any():
+                result[valid] = method(*(arg[valid] for arg in args))
         return result.reshape(size)[()]
+
+    def _are_valid(self, shapes: Any) -> Any:
+        return np.isfinite(sum(shapes)) & np.asarray(self.law._argcheck(*shapes), bool)
+
+    def _logpdf_by_broadcasting(self, z: Any, shapes: Any) -> Any:
+        """The density with its constant, often the dearest part, worked out once. None if that cannot be done."""
+        columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(shape, float)) for shape in shapes))
+        with _quietly(), suppress(IndexError, TypeError):
+            if np.all(self._are_valid(columns)):
+                logs = np.where(np.isfinite(z), self._density(np.atleast_1d(z), *columns), np.nan)
+                return logs.reshape(np.broadcast(z, *shapes).shape)[()]
+        return None
+
+    @cached_property
+    def _broadcasts(self) -> bool:
+        """Whether SciPy's density gives the same for a column of shapes with a row of values."""
+        if not (self.is_stock and self.names):
+            return False
+        z, shapes = self._probes[0], self._probes[1:, :, None]
+        logs = self._logpdf_by_broadcasting(z, shapes)
+        return logs is not None and np.allclose(logs, self.call(self._density, z, shapes), 1e-12, equal_nan=True)
 
     def end_at(self, side: int, *shapes: Any) -> Any:
         if not self._moves:
@@ -100,7 +130,8 @@ class StandardLaw:
 
     def logpdf_at(self, z: Any, *shapes: Any) -> Any:
         """The density's formula, which just beyond a `STEP` carries on smoothly."""
-        return self.call(self.law._logpmf if self.discrete else self.law._logpdf, z, shapes)
+        logs = self._logpdf_by_broadcasting(z, shapes) if self._broadcasts else None
+        return self.call(self._density, z, shapes) if logs is None else logs
 
     def _tail_at(self, upper: bool, z: Any, *shapes: Any) -> Any:
         name = "sf" if upper else "cdf"
@@ -122,8 +153,12 @@ class StandardLaw:
         return table
 
     @cached_property
+    def _ordinary(self) -> Any:
+        return self.trials([trial_values(shape.domain)[:4] for shape in self.shapes])
+
+    @cached_property
     def kinds(self) -> tuple[End, End]:
-        trials = self.trials([trial_values(shape.domain)[:4] for shape in self.shapes])
+        trials = self._ordinary
 
         def kind(side: int) -> End:
             end = np.broadcast_to(self.end_at(side, *trials), trials.shape[1])
@@ -141,19 +176,55 @@ class StandardLaw:
 
     @cached_property
     def _fixed_ends(self) -> list[float | None]:
-        trials = self.trials([trial_values(shape.domain)[:4] for shape in self.shapes])
-        ends = (np.unique(self.end_at(side, *trials)) for side in (0, 1))
+        ends = (np.unique(self.end_at(side, *self._ordinary)) for side in (0, 1))
         return [float(end[0]) if len(end) == 1 else None for end in ends]
 
     @cached_property
     def has_hole(self) -> bool:
         """Whether the density may be 0 in the middle, so that `loc` has a peak between any two values."""
-        trials = self.trials([trial_values(shape.domain)[:4] for shape in self.shapes])
-        middle, left, right = (self.logpdf_at(z, *trials) for z in (0.0, -1e-3, 1e-3))
+        middle, left, right = (self.logpdf_at(z, *self._ordinary) for z in (0.0, -1e-3, 1e-3))
         endless = self.kinds == (End.ENDLESS, End.ENDLESS) and not self.discrete
         return endless and bool(np.any((middle == -np.inf) & np.isfinite(left + right)))
 
+    @cached_property
+    def _probes(self) -> Any:
+        """A few values inside the support as a row, and under them a row for each shape."""
+        shapes = self.trials([trial_values(shape.domain)[:3] for shape in self.shapes], 4)
+        low, high = (np.broadcast_to(self.end_at(side, *shapes), shapes.shape[1]) for side in (0, 1))
+        with np.errstate(invalid="ignore"):
+            z = np.where(np.isfinite(high - low), 0.6 * low + 0.4 * high, np.clip(0.3, low + 1.3, high - 1.3))
+        return np.array([np.floor(z) if self.discrete else z, *shapes])
+
+    def settles(self, name: str, values: Sequence[float]) -> bool:
+        """Whether the density is the same at these values of one shape, whatever the others."""
+        z, *shapes = self._probes
+        density = self._formula or self.logpdf_at
+        with _quietly():
+            logs = [density(z, *(dict(zip(self.names, shapes, strict=True)) | {name: v}).values()) for v in values]
+            return bool(np.ptp(logs, axis=0).max() < 1e-6)
+        return False
+
     # Traceable.
+
+    @cached_property
+    def _formula(self) -> Callable[..., Value] | None:
+        """The density with exact derivatives, which are many times cheaper than differences, if it can be had."""
+        if not self.is_stock or self.discrete:
+            return None
+        if self.law.name in DENSITIES:
+            return DENSITIES[self.law.name]
+        written = Written(lambda z, **shapes: self._density(z, *shapes.values()), self.names, self._probes, False, True)
+        return None if written.expr is None else written
+
+    def _allows(self, *shapes: Value) -> Any:
+        """SciPy's condition on the shapes together, or None if it cannot be traced."""
+        choices = [trial_values(shape.domain) for shape in self.shapes]
+        if self.trials(choices, most=10_000).shape[1] == np.prod([len(values) for values in choices]):
+            return True
+        try:
+            return self.law._argcheck(*shapes)
+        except (TypeError, TraceError):
+            return None
 
     def _steady(self, shapes: Any) -> list[Value]:
         """The shapes, with no slope taken in one that must be whole."""
@@ -163,10 +234,12 @@ class StandardLaw:
         low, high = (
             self._end[side](*self._steady(shapes)) if end is None else end for side, end in enumerate(self._fixed_ends)
         )
-        has_low, has_high = (kind is End.STEP for kind in self.kinds)
-        return Interval(low, high, (("neither", "right"), ("left", "both"))[has_low][has_high])
+        return Interval(low, high, closedness(*(kind is End.STEP for kind in self.kinds)))
 
     def logpdf(self, z: Value, *shapes: Value) -> Value:
+        is_traced = any(type(arg) is Expr for arg in (z, *shapes))
+        if is_traced and self._formula and (allowed := self._allows(*shapes)) is not None:
+            return np.where(allowed, self._formula(z, *self._steady(shapes)), np.nan)
         if self.kinds[0] is End.OPEN and self._fixed_ends[0] == 0:
             # In the logarithm one step suits every row, however near the end.
             return self._logpdf_by_log(np.log(z), *self._steady(shapes))

@@ -141,5 +141,8 @@ SAME_FORMULAS = {"beta": "beta"}
 DOMAINS: dict[str, dict[str, Interval]] = {"nbinom": {"n": positive}, "betanbinom": {"n": positive}}
 """Shapes that SciPy lists as whole although its formulas, and their users, take any positive value."""
 
-KINKED = frozenset({"laplace_asymmetric"})
-"""Laws with no twin whose density has a corner at `loc`."""
+CORNER_SHAPES = {"trapezoid": ("c", "d")}
+"""Laws with shapes that are the places of corners in the standard density."""
+
+CORNERS = {"laplace_asymmetric": 0.0, "loglaplace": 1.0}
+"""Laws with no twin whose standard density has a corner, and where it is."""

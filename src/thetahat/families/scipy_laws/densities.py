@@ -1,0 +1,124 @@
+"""Standard log densities for SciPy laws whose own code cannot be traced, or loses its digits at large shapes."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy
+
+from thetahat.calculus.graph import Value
+from thetahat.calculus.special import (
+    betaln,
+    log1mexp,
+    log1pmx,
+    log_ndtr,
+    logaddexp,
+    reversed_hazard,
+    shaped_log,
+    softplus,
+)
+from thetahat.calculus.special.numerical import numerical
+from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI, standard_logpdf
+
+# Differences of one special function cost far less than those of a whole density in all its parameters.
+_log_scaled_k = numerical(lambda order, log: np.log(scipy.special.kve(order, np.exp(log))), stacks=True)
+_log_hyp2f1 = numerical(lambda *args: np.log(scipy.special.hyp2f1(*args)), stacks=True)
+
+
+def _log_bessel_k(order: Value, x: Value) -> Value:
+    return _log_scaled_k(order, np.log(x)) - x
+
+
+def _log_mills(t: Value) -> Value:
+    return np.where(t > 0, -np.log(reversed_hazard(-np.maximum(t, 0.0))), log_ndtr(-t) - standard_logpdf(t))
+
+
+def _log_beta_kernel(logit: Value, a: Value, b: Value) -> Value:
+    """The log density of the logit of a beta variable."""
+    return -a * softplus(-logit) - b * softplus(logit) - betaln(a, b)
+
+
+def _betaprime(x: Value, a: Value, b: Value) -> Value:
+    return _log_beta_kernel(np.log(x), a, b) - np.log(x)
+
+
+def _f(x: Value, dfn: Value, dfd: Value) -> Value:
+    return _log_beta_kernel(np.log(x * dfn / dfd), dfn / 2, dfd / 2) - np.log(x)
+
+
+def _jf_skew_t(x: Value, a: Value, b: Value) -> Value:
+    return _log_beta_kernel(2 * np.arcsinh(x / np.sqrt(a + b)), a, b) + np.log(4 / (a + b + x * x)) / 2
+
+
+def _burr(x: Value, c: Value, d: Value) -> Value:
+    logit = c * np.log(x)
+    return np.log(c * d / x) - softplus(logit) - d * softplus(-logit)
+
+
+def _crystalball(x: Value, beta: Value, m: Value) -> Value:
+    tail_mass = np.log(m / (beta * (m - 1))) - beta**2 / 2
+    tail = -(beta**2) / 2 - shaped_log(beta * np.maximum(-x - beta, 0.0), 1 / m)
+    return np.where(x > -beta, -x * x / 2, tail) - logaddexp(tail_mass, LOG_ROOT_TWO_PI + log_ndtr(beta))
+
+
+def _dpareto_lognorm(x: Value, u: Value, s: Value, a: Value, b: Value) -> Value:
+    z = (np.log(x) - u) / s
+    return standard_logpdf(z) + logaddexp(_log_mills(a * s - z), _log_mills(b * s + z)) - np.log(x / a + x / b)
+
+
+def _gausshyper(x: Value, a: Value, b: Value, c: Value, z: Value) -> Value:
+    kernel = (a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - c * np.log1p(z * x)
+    return kernel - betaln(a, b) - _log_hyp2f1(c, a, a + b, -z)
+
+
+def _genhyperbolic(x: Value, p: Value, a: Value, b: Value) -> Value:
+    root, radius = np.sqrt((a - b) * (a + b)), np.sqrt(1 + x * x)
+    kernel = b * x + (p - 0.5) * np.log(radius / a) + _log_bessel_k(p - 0.5, a * radius)
+    return kernel + p * np.log(root) - _log_bessel_k(p, root) - LOG_ROOT_TWO_PI
+
+
+def _geninvgauss(x: Value, p: Value, b: Value) -> Value:
+    return (p - 1) * np.log(x) - b * (x - 1) ** 2 / (2 * x) - np.log(2) - _log_scaled_k(p, np.log(b))
+
+
+def _genexpon(x: Value, a: Value, b: Value, c: Value) -> Value:
+    drop = np.expm1(-c * x)
+    return np.log(a - b * drop) - a * x - b / c * np.where(c * x < 0.1, -log1pmx(drop), c * x + drop)
+
+
+def _kappa4(x: Value, h: Value, k: Value) -> Value:
+    y = shaped_log(x, -k)
+    return (k - 1) * y + (1 - h) * shaped_log(-np.exp(-y), h)
+
+
+def _recipinvgauss(x: Value, mu: Value) -> Value:
+    return -((1 - mu * x) ** 2) / (2 * x * mu**2) - np.log(x) / 2 - LOG_ROOT_TWO_PI
+
+
+def _trapezoid(x: Value, c: Value, d: Value) -> Value:
+    return np.log(np.where(x < c, x / c, np.where(x > d, (1 - x) / (1 - d), 1.0)) * 2 / (1 + d - c))
+
+
+def _truncnorm(x: Value, a: Value, b: Value) -> Value:
+    # Reflected so that the window lies mostly below 0, where the lower tail keeps its digits.
+    near, far = log_ndtr(np.where(a + b > 0, -a, b)), log_ndtr(np.where(a + b > 0, -b, a))
+    return standard_logpdf(x) - near - log1mexp(far - near)
+
+
+DENSITIES: dict[str, Callable[..., Value]] = {
+    "betaprime": _betaprime,
+    "burr": _burr,
+    "crystalball": _crystalball,
+    "dpareto_lognorm": _dpareto_lognorm,
+    "f": _f,
+    "gausshyper": _gausshyper,
+    "genexpon": _genexpon,
+    "genhyperbolic": _genhyperbolic,
+    "geninvgauss": _geninvgauss,
+    "jf_skew_t": _jf_skew_t,
+    "kappa4": _kappa4,
+    "mielke": lambda x, k, s: _burr(x, s, k / s),
+    "norminvgauss": lambda x, a, b: _genhyperbolic(x, -0.5, a, b),
+    "recipinvgauss": _recipinvgauss,
+    "trapezoid": _trapezoid,
+    "truncnorm": _truncnorm,
+}
