@@ -87,5 +87,17 @@ def test_a_chance_is_predicted_without_a_number_of_trials():
     table = {"dead": [1, 3, 4], "exposed": [5, 5, 8], "site": list("aab")}
     fit = th.regress(table, "dead ~ site", "binomial", fixed={"trials": "exposed"})
     assert fit.predict({"site": ["a", "b"]}, "p") == pytest.approx([0.4, 0.5])
-    with pytest.raises(th.DataError, match="need trials too. Give them the column 'exposed'"):
+    with pytest.raises(th.DataError, match=r"need trials too\. Give them the column 'exposed'"):
         fit.predict({"site": ["a"]}, "mean")
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "poisson"])
+def test_a_small_fit_is_the_same_by_the_short_way_and_by_the_general_one(family):
+    table = TABLE.assign(y=(TABLE.y > 0) * 1, year=np.arange(ROWS) % 60 + 1960)
+    short, general = (
+        th.regress(table, "y ~ year + site", family, offset="x", weights=weights) for weights in (None, np.ones(ROWS))
+    )
+    assert short.params == pytest.approx(general.params, rel=1e-7)
+    assert short.cov == pytest.approx(general.cov, rel=1e-5)
+    assert (short.loglik, short.n, short.message) == (pytest.approx(general.loglik), general.n, general.message)
+    assert np.array([*short.confint().values()]) == pytest.approx(np.array([*general.confint().values()]), rel=1e-5)

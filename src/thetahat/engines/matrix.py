@@ -14,6 +14,7 @@ Outcome = TypeVar("Outcome")
 
 # BLAS works on one tile of a narrow matrix without starting threads, which would fight with ours.
 _TILE = 256
+MOST_UNTILED = 4 * _TILE
 # Past this many columns the threads are left to BLAS, and the blocks take turns.
 _NARROW = 48
 # From this many columns, a symmetric product repays the square roots that it needs.
@@ -144,7 +145,7 @@ class SparseBlock:
 
 def spans(rows: int, length: int = BLOCK) -> list[slice]:
     """The blocks. Past a few tiles' worth of rows, all but the last hold whole tiles."""
-    if rows <= 4 * _TILE:
+    if rows <= MOST_UNTILED:
         return [slice(0, rows)]
     cuts = sorted({*range(0, rows, length), rows - rows % _TILE, rows})
     return [slice(*pair) for pair in pairwise(cuts)]

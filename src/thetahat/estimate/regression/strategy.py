@@ -8,8 +8,10 @@ import numpy as np
 from thetahat.calculus.source import FLOAT_FAULTS
 from thetahat.data.faults import refuse_any
 from thetahat.errors import NoMaximumError
+from thetahat.estimate.approach import with_curvature_at_peak
 from thetahat.estimate.ascend import ascend, is_firm
 from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.regression.express import express
 from thetahat.estimate.regression.limits import fit_limit
 from thetahat.estimate.regression.separation import separation
 from thetahat.estimate.regression.vertex import at_a_vertex
@@ -34,6 +36,8 @@ _MOST_NAMED = 6
 def estimate_regression(task: RegressionTask) -> Result:
     fixed = {name: value for name, value in task.fixed.items() if name in task.family.names}
     refuse_any(task.sample, support_faults(task.family, task.sample, fixed))
+    if result := express(task):
+        return result
     surface = task.surface()
     return _described(_estimate(surface), surface)
 
@@ -43,7 +47,7 @@ def _first_climb(surface: Regression) -> tuple[Finding, bool]:
     if coarse := surface.coarser():
         rough, sure = _first_climb(coarse)
         if rough.is_attained:
-            finding = ascend(surface, rough.ascent.point)
+            finding = with_curvature_at_peak(surface, coarse, ascend(surface, rough.ascent.point))
             if finding.ascent.stop != Stop.IMPOSSIBLE:
                 return finding, sure and finding.is_attained
     start = surface.start()

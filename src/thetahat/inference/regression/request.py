@@ -25,9 +25,10 @@ class Request(RegressionTask):
 
     @np.errstate(all="ignore")
     def estimate(self) -> Result:
-        if self.least_size and len(super().surface().coordinates) < self.least_size:
+        result = estimate_regression(self)
+        if result.size < self.least_size:
             raise DataError("This sample leaves a coefficient undetermined, as when it lacks a level.")
-        self.result = estimate_regression(self)
+        self.result = result
         for name in self.sample.known if self.least_size else ():
             del self.result.params[name]  # Replicates go into one table, and their rows differ.
         return self.result

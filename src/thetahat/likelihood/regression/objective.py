@@ -12,7 +12,7 @@ from thetahat.engines.table import Floats, Indices, Table
 from thetahat.likelihood.regression.rows import jet_layout
 
 # A search takes about this many passes over its rows.
-_PASSES = 5
+PASSES = 5
 
 POSITION = "position"
 """The name under which each row's index travels with it into the tables."""
@@ -73,7 +73,7 @@ class RowSum:
         self._eta_names = [f"eta{a}" for a in range(len(linears))]
         self._outputs = len(jet_layout(len(linears), shared))
         pairs = list(zip(programs, tables, strict=True))
-        self._runs = [program.each.runners.choose(engine, table.rows, _PASSES) for program, table in pairs]
+        self._runs = [program.each.runners.choose(engine, table.rows, PASSES) for program, table in pairs]
         settlers = [program.settler(constants, engine, table.rows) for program, table in pairs]
 
         def pieces(index: int) -> list[_Piece]:
