@@ -95,6 +95,11 @@ def names_in(known: Any) -> tuple[str, ...]:
     return () if known is None else (known,) if isinstance(known, str) else tuple(known)
 
 
+def require_all(family: Family, values: Params, option: str) -> None:
+    if missing := [name for name in family.names if name not in values]:
+        raise DataError(f"{option}= gives no value for {', '.join(missing)} of {family.name}.")
+
+
 def law_at(family: Family, params: Any, fixed: Any, option: str) -> tuple[dict[str, float], tuple[str, ...]]:
     """Every parameter's value, and the free names. `fixed` holds values, or names that are in `params`."""
     values = numbers_for(family, params, option)
@@ -103,8 +108,7 @@ def law_at(family: Family, params: Any, fixed: Any, option: str) -> tuple[dict[s
             if values.setdefault(name, value) != value:
                 raise DataError(f"{name} is {values[name]:g} in {option}= but {value:g} in fixed=.")
     values = {**family.assumed, **values}
-    if missing := [name for name in family.names if name not in values]:
-        raise DataError(f"{option}= gives no value for {', '.join(missing)} of {family.name}.")
+    require_all(family, values, option)
     family.check_fixed(values)
     with np.errstate(all="ignore"):
         ends = family.ends(**{name: np.float64(value) for name, value in values.items()})

@@ -1,12 +1,12 @@
 """Simulation studies: how estimators behave at finite sample sizes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import tee
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from thetahat.engines.cluster import spread
+from thetahat.engines.cluster import spread, spread_widely
 from thetahat.errors import DataError, Error, unknown_name
 from thetahat.families.family import Family
 from thetahat.families.mixture import Mixture
@@ -17,6 +17,7 @@ from thetahat.theory.bounds import variance_bound
 from thetahat.theory.experiment import Experiment
 from thetahat.theory.observation import Limits, Observation
 from thetahat.theory.replicates import BUILT_IN, Chunk, Plan
+from thetahat.theory.screening import may_have_mvu
 from thetahat.theory.study_result import Key, Study
 from thetahat.theory.tally import Tally
 
@@ -27,6 +28,7 @@ _CHUNK_ROWS, _CHUNK_REPS = 480_000, 10_000
 # A mixture is searched a sample at a time. Short chunks keep the progress bar moving and a cluster busy.
 _SLOW_CHUNK_REPS = 20
 _LARGEST_N = _MOST_REPS = 100_000_000
+_MOST_VALUES = 10**11
 _INTERVALS = ("profile", "wald")
 
 
@@ -78,19 +80,37 @@ def _row_bounds(plan: Plan, notes: list[str]) -> dict[str, float]:
         return {}
 
 
-def _unbiased(family: Family, known: dict[str, float], targets: dict[str, Target], seen: Observation) -> "Unbiased":
+def _unbiased(
+    family: Family, truth: dict[str, float], free: tuple[str, ...], targets: dict[str, Target], seen: Observation
+) -> "Unbiased":
     if not seen.is_complete:
         raise DataError("There is no MVU estimator to give for censored, truncated or binned data.")
+    if not may_have_mvu(family, truth, free, targets.values()):
+        raise DataError(
+            f"No complete sufficient statistic with an unbiased estimator in closed form was found for {family.name}. "
+            'For estimates with little bias, use "bias_corrected".'
+        )
     from thetahat.theory.unbiased import Unbiased
 
-    return Unbiased(family, known, targets)
+    return Unbiased(family, {name: value for name, value in truth.items() if name not in free}, targets)
+
+
+def _without_bar(plan: Plan, chunk: Chunk) -> dict[str, dict[str, Tally]]:
+    """A thread does not know of the study's progress bar, so its fits would each show their own."""
+    with Progress(0, ""):
+        return plan.run(chunk)
 
 
 def _tallies(plan: Plan, sizes: list[int], reps: int, seed: int) -> dict[Key, Tally]:
     tallies: dict[Key, Tally] = {}
-    chunks, sent = tee(_chunks(plan.family, sizes, reps, seed))
+    chunks = list(_chunks(plan.family, sizes, reps, seed))
+    # A user's function may not be safe in threads, a mixture's search holds the GIL, and a long sample
+    # has its rows shared among the cores already.
+    has_own = any(map(callable, plan.estimators.values()))
+    in_turn = has_own or isinstance(plan.family, Mixture) or max(sizes) > _CHUNK_ROWS or len(chunks) == 1
+    outcomes = spread(plan.run, chunks) if in_turn else spread_widely(partial(_without_bar, plan), chunks)
     with Progress(reps * len(sizes), "Simulating") as progress:
-        for chunk, found in zip(chunks, spread(plan.run, sent), strict=True):
+        for chunk, found in zip(chunks, outcomes, strict=True):
             for label, by_name in found.items():
                 for name, tally in by_name.items():
                     key = label, chunk.n, name
@@ -139,6 +159,8 @@ def study(
     sizes, reps, seed = _sizes(n), whole_number(reps, "reps", 2), _entropy(seed)
     if reps > _MOST_REPS:
         raise DataError(f"reps must be at most {_MOST_REPS:,}, not {reps:,}.")
+    if reps * sum(sizes) > _MOST_VALUES:
+        raise DataError(f"A study draws at most {_MOST_VALUES:,} values in all. Lower reps= or n=.")
     if interval not in _INTERVALS:
         raise unknown_name("interval", interval, _INTERVALS)
     level, targets, notes = checked_level(level), as_targets(of, family.names), list[str]()
@@ -149,8 +171,7 @@ def study(
     labelled, unbiased = _labelled(("ml", "mvu") if estimators is None else estimators), None
     if "mvu" in labelled.values():
         try:
-            known = {name: value for name, value in values.items() if name not in free}
-            unbiased = _unbiased(family, known, targets, observation)
+            unbiased = _unbiased(family, values, free, targets, observation)
         except DataError:
             if not (labelled := {label: kind for label, kind in labelled.items() if kind != "mvu"}):
                 raise

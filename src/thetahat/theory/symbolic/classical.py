@@ -120,13 +120,20 @@ def _serial_numbers(law: Law, low: float) -> Classical:
     return Classical([(law.high, high)], {"mean": (law.low + law.high) / 2})
 
 
-def _geometric(law: Law, terms: Terms, low: float) -> Classical:
-    def chance(x: Floats) -> Any:
-        """That the first value is the least possible, given the total."""
-        n, failures = x.shape[-1], (x - low).sum(-1)
-        return np.where(failures == 0, 1.0, (n - 1) / (failures + n - 1))
+def _negative_binomial(law: Law, probe: Probe, log_failure: Term) -> Classical:
+    """The failures before a known number of successes, as the geometric counts those before one."""
+    low, base = law.value(law.low, probe), law.logpdf - law.x * log_failure
+    # In such a law, and no other, `base` rises by log((k + successes) / (k + 1)) from k failures to the next.
+    rises = np.diff([float(law.value(base, probe | {law.x: low + k})) for k in range(7)])
+    implied = np.exp(rises) * np.arange(1, 7) - np.arange(6)
+    if not np.allclose(implied, implied[0], rtol=1e-9, atol=0):
+        return Classical([])
 
-    return Classical([(1 - sp.exp(terms[law.x]), chance)])
+    def chance(x: Floats) -> Any:
+        successes, failures = x.shape[-1] * float(f"{implied[0]:.12g}"), (x - float(low)).sum(-1)
+        return np.where(failures == 0, 1.0, (successes - 1) / (failures + successes - 1))
+
+    return Classical([(1 - sp.exp(log_failure), chance)])
 
 
 def _inverse_gaussian(law: Law, terms: Terms) -> Classical:
@@ -145,8 +152,9 @@ def classical(law: Law, probe: Probe) -> Classical:
     if law.family.discrete:
         if not parts and moves == (False, True) and unknowns == 1:
             return _serial_numbers(law, float(law.value(law.low, probe)))
-        if parts == {x} and not any(moves) and law.high == sp.oo and unknowns == 1:
-            return _geometric(law, plain, float(law.value(law.low, probe)))
+        varying = {part for part in parts if (part * plain[part]).has(*law.free)}
+        if varying == {x} and not any(moves) and law.low.is_finite and law.high == sp.oo and unknowns == 1:
+            return _negative_binomial(law, probe, plain[x])
         return Classical([])
     if not parts and all(moves) and unknowns == 2:
         return _uniform(law)
