@@ -15,6 +15,7 @@ from thetahat.cli import app, main
 
 DATA = Path(__file__).parents[2] / "examples" / "data"
 FANS, BEARINGS = DATA / "generator_fans.csv", DATA / "ball_bearings.csv"
+NINE = "site,x\n" + "".join(f"a,{i}.1\n" for i in range(1, 10))
 PARTS = "part,hours\n=A1,10\nneg,4\n=A1,30\nlone,\n=A1,20\nneg,-3\nB,2\nB,6\n"
 
 
@@ -78,6 +79,10 @@ def test_empty_cells_are_left_out_and_counted(run, fitted):
     assert "Left out 2 rows with an empty cell (first at row 3)." in run(table, options)[1]
 
 
+def test_rows_that_only_resemble_a_summary_are_data(fitted):
+    assert fitted("grade,x,note\npoor,10,\naverage,20,\ngood,30,total\n", "--family normal")["n"] == 3
+
+
 def test_summary(run):
     status, out, _ = run(FANS, "--family weibull --event failed --quantile 0.1")
     assert status == 0
@@ -90,9 +95,13 @@ def test_summary(run):
         ("A title\nx\n1\n\n2\n-3\n4\n", "--family gamma", "row 6"),
         ("a,b\n1,2\n,\n5,3\n", "--family normal --lower a --upper b", "row 4"),
         ("x,w\n1,1\n2,-1\n3,1\n", "--family normal --weights w", "row 3"),
-        ("x,y\n1,\n,1\n", "--family normal --event y", "every row has an empty cell in 'x', 'y'"),
+        ("x,y\n1,\n,1\n,0\n", "--family normal --event y", "every row has an empty cell in 'x', 'y'"),
         ("site,x\na,1\nb,2\nTotal,3\n", "--family normal", "row 4, column 'site': 'Total'"),
         ("year,x\n1,1\n2,3\nMean,2\n", "--family normal --column x", "row 4, column 'year': 'Mean'"),
+        (f"{NINE}\n,45.9\n", "--family normal", "row 12, column 'x': This is the sum"),
+        (f"{NINE}Kaikki,45.9\nc,5.1\n", "--family normal", "row 11, column 'x': This is the sum"),
+        (f"{NINE}Average,5.1\nSD,2.7\n", "--family normal", "row 11, column 'site': 'Average'"),
+        ("x,failed\n1,1\n2,\n3,1\n", "--family normal --event failed", "row 3, column 'failed': The cell is empty"),
         (DATA / "absent.csv", "--family normal", "No such file"),
         (FANS, "--family wiebull --column hours", "Did you mean 'weibull'"),
         (FANS, "--family weibull --column hours --fix shap=1", "Did you mean 'shape'"),

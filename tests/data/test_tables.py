@@ -52,6 +52,8 @@ def read(tmp_path):
         "Fan report, May 2024\nhours\n450,5\n1150,25\n1600\n",
         "hours,note\n450.5\n1150.25,worn\n1600,,\n",
         'hours,"long\nnote"\n450.5,"two\nlines"\n1150.25,5" pipe\n1600,\n',
+        'site,hours\na,$450.50\nb,"$1,150.25"\nc,"$ 1,600.00"\n',
+        "site;hours\na;450,50 €\nb;1.150,25 €\nc;1.600,00\xa0€\n",
         ",hours,\n,450.5,\n,1150.25,\n,1600,\n",
     ],
 )
@@ -76,7 +78,7 @@ def test_without_a_header_the_first_row_is_data(read, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("name", ["Größe", "hours"])
+@pytest.mark.parametrize("name", ["Größe", "µm €", "hours"])
 def test_encodings(read, encoding, name):
     text = f"{name}\tsite\r\n450,5\ta\r\n1150,25\tb\r\n1600\tc\r\n"
     assert read(text.encode(encoding), name.lower()).tolist() == HOURS
@@ -101,7 +103,7 @@ def test_empty_cells_and_rows_keep_their_places(read):
 def test_flags(read):
     text = "x,failed\n1,1\n2,0\n3,Yes\n4, no\n5,TRUE\n6,false\n7,1.0\n8,\n"
     np.testing.assert_equal(read(text, "failed", flags=True), [1, 0, 1, 0, 1, 0, 1, NAN])
-    with pytest.raises(th.DataError, match="row 3, column 'failed': '2' is not 1 or 0"):
+    with pytest.raises(th.DataError, match="row 3, column 'failed': '2' is not clearly 1 or 0"):
         read("x,failed\n1,1\n2,2\n", "failed", flags=True)
 
 
@@ -117,6 +119,12 @@ def test_flags(read):
         ("site,x\nnorth,lost\nsouth,1\neast,2\n", None, "row 2, column 'x': 'lost'"),
         ("site 24,51\nbay 7,5\n", None, "row 1, '24,51' is ambiguous"),
         ("site 24,51\nbay 7,5\n", "2", "row 1, '24,51' is ambiguous"),
+        ("x\n1\n<0.5\n2\n", None, "row 3, column 'x': '<0.5' .* censored"),
+        ("x\n1\n12+\n2\n", None, "row 3, column 'x': '12\\+' .* censored"),
+        ("x\n$1\n£3\n$2\n", None, "row 3, column 'x': '£3' is in another currency"),
+        ("x\n$5\n$1,234\n", None, "row 3, column 'x': .* ambiguous"),
+        ("x\n[h]\n1\n2\n", None, "row 2, column 'x': .* --first-row 3"),
+        ("1.5,2.5,4\n", None, "a row of its own"),
         ("x\n1\nnan\n2\n", None, "row 3, column 'x': 'nan'"),
         ("12x\n1\n2\n", None, "row 1, column '1': '12x'"),
         ("x\n12 kg\n1\n2\n", None, "row 2, column 'x': '12 kg'"),
@@ -186,6 +194,40 @@ def test_header_row_option(read):
         read("x\n1\n2\n", header_row=0)
     with pytest.raises(th.DataError, match="Row 1 is empty"):
         read("\nx\n1\n", header_row=1)
+
+
+def test_first_row_option(read):
+    text = "# USGS\nagency\tpeak\n5s\t8s\nUSGS\t120\nUSGS\t95\n"
+    assert read(text, "peak", first_row=4).tolist() == read(text, first_row=4).tolist() == [120, 95]
+    with pytest.raises(th.DataError, match="from 3 to 5"):
+        read(text, first_row=2)
+
+
+def test_other_flags_need_the_censor_code(read):
+    for text, code in [("state\nF\nS\nf\n", "s"), ("Censored\n0\n1\n0\n", "1"), ("state\nja\nnein\nja\n", "nein")]:
+        table = "".join(f"{i or 'x'},{line}" for i, line in enumerate(text.splitlines(keepends=True)))
+        assert read(table, "2", flags=True, censor_code=code).tolist() == [1, 0, 1]
+        with pytest.raises(th.DataError, match="--censor-code"):
+            read(table, "2", flags=True)
+    with pytest.raises(th.DataError, match="row 2, column 'state': 'F'"):
+        read("x,state\n1,F\n2,F\n", "state", flags=True)
+    with pytest.raises(th.DataError, match="row 3, column 'state': 'X' is neither"):
+        read("x,state\n1,F\n2,X\n3,F\n4,S\n", "state", flags=True, censor_code="S")
+
+
+def test_a_merged_cell_is_in_each_row_that_it_spans(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "table") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:D1", "Life test")
+        sheet.write_row("A2", ["part", "x"])
+        sheet.merge_range("A3:A5", "A")
+        sheet.merge_range("A6:A7", "B")
+        sheet.write_column("B3", [1, 2, 3])
+        sheet.merge_range("B6:B7", "")
+        sheet.write("B6", 4)
+    table = read_table(str(tmp_path / "table"), Reading())
+    assert table.column("part").labels().tolist() == ["A", "A", "A", "B"]
+    assert table.column("x").numbers().tolist() == [1, 2, 3, 4]
 
 
 def test_workbook(read, tmp_path):

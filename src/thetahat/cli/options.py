@@ -74,6 +74,9 @@ class FileOptions(Reading):
 
     sheet: Annotated[str | None, Parameter(help="The sheet of a workbook, by name or position.")] = None
     header_row: Annotated[int | None, Parameter(help="The row that holds the column names, or 0 if none does.")] = None
+    first_row: Annotated[int | None, Parameter(help="The first row of data, if units or notes follow the header.")] = (
+        None
+    )
     decimal: Annotated[
         Literal["point", "comma"] | None,
         Parameter(help="The decimal mark. It settles numbers such as 1,234."),
@@ -82,6 +85,9 @@ class FileOptions(Reading):
         tuple[str, ...],
         Parameter(show_default=False, help="Text that stands for an empty cell, such as NA. Repeatable."),
     ] = ()
+    censor_code: Annotated[
+        str | None, Parameter(help="What marks a censored row in the --event column, such as S, if not 0 or no.")
+    ] = None
 
 
 @Parameter(name="*", group=COLUMNS)

@@ -15,7 +15,9 @@ import thetahat as th
 from thetahat.cli.options import ColumnOptions, FileOptions, is_number
 from thetahat.cli.output import reworded
 from thetahat.cli.streaming import connected, is_streamed, stream_sample
+from thetahat.data.tables.footer import place_of_total
 from thetahat.data.tables.formats import read_table
+from thetahat.data.tables.table import Column
 
 if TYPE_CHECKING:
     from thetahat.fitting.compare import Ranking
@@ -159,13 +161,15 @@ def read_sample(
         columns = {"column": table.only_numeric_column(besides=[*columns.values(), *keys])} | columns
     cells = {role: col.flags() if role == "event" else col.numbers() for role, col in columns.items()}
     labels = {key.name: key.labels() for key in keys}
+    _refuse_misleading_cells(columns, cells)
 
     kept = complete_rows(cells)
     for values in labels.values():
         kept &= np.not_equal(values, np.array(None)) if values.dtype == object else True
     used = {role: column.name for role, column in columns.items()} | {f"by {name}": name for name in labels}
     if not kept.any():
-        needed = ", ".join(repr(name) for role, name in used.items() if "truncate" not in role)
+        empty = [role for role, values in cells.items() if np.isnan(values).all()]
+        needed = ", ".join(repr(used[role]) for role in empty or used if "truncate" not in role)
         raise th.DataError(f"{table.name}: every row has an empty cell in {needed}, so none can be used.")
     if not kept.all():
         cells, labels = ({key: values[kept] for key, values in part.items()} for part in (cells, labels))
@@ -199,6 +203,18 @@ def complete_rows(cells: Mapping[str, Floats]) -> Mask:
         empty.append(np.isnan(cells["lower"]) & np.isnan(cells["upper"]))
     kept: Mask = ~np.logical_or.reduce(empty)
     return kept
+
+
+def _refuse_misleading_cells(columns: Mapping[str, Column], cells: Mapping[str, Floats]) -> None:
+    """These read well one by one, but not beside the rest of their column."""
+    for role in sorted(cells.keys() & {"column", "weights"}):
+        if (index := place_of_total(cells[role])) is not None:
+            raise columns[role].error(index, "This is the sum of the numbers above it. Delete the row of totals.")
+    if "event" in cells and (cells["event"] == 1).any() != (cells["event"] == 0).any():
+        unmarked = np.isnan(cells["event"]) & ~np.isnan(cells["column"])
+        if unmarked.any():
+            reason = "The cell is empty, and all the other flags are alike, so it may mean their opposite. Fill it in."
+            raise columns["event"].error(int(unmarked.argmax()), reason)
 
 
 def _observations(cells: dict[str, Floats]) -> Floats | th.Censored:

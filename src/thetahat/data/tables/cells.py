@@ -4,6 +4,7 @@ Arrow imports pandas, where that is installed, as soon as it meets a Python valu
 That takes longer than all the rest of a small fit, so arrays leave by DLPack and no scalar enters.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -20,10 +21,10 @@ Floats = NDArray[np.float64]
 
 
 class BadCell(Exception):
-    """The cell at `index` cannot be used."""
+    """The cell at `index` cannot be used. It is the first of `count` such cells."""
 
-    def __init__(self, index: int, reason: str) -> None:
-        self.index, self.reason = index, reason
+    def __init__(self, index: int, reason: str, count: int) -> None:
+        self.index, self.reason, self.count = index, reason, count
 
 
 def spread(convert: Callable[[pa.ChunkedArray], Floats], cells: pa.ChunkedArray, filled: pa.ChunkedArray) -> Floats:
@@ -37,7 +38,7 @@ def spread(convert: Callable[[pa.ChunkedArray], Floats], cells: pa.ChunkedArray,
     try:
         values[present] = convert(cells.filter(filled))
     except BadCell as bad:
-        raise BadCell(int(np.flatnonzero(present)[bad.index]), bad.reason) from None
+        raise BadCell(int(np.flatnonzero(present)[bad.index]), bad.reason, bad.count) from None
     return values
 
 
@@ -68,7 +69,9 @@ def numbers(text: pa.ChunkedArray, mark: str, *, stated: bool) -> Floats:
         doubtful = _matches(text, spelling.doubtful(other))
         if not (_contains(text, other) & ~doubtful).any():
             _refuse(doubtful, text, _ambiguous)
-    text = pc.replace_substring_regex(text, f"[{other}{spelling.SPACERS}]", "")
+    if len(signs := [rows for sign in spelling.CURRENCIES if (rows := _contains(text, sign)).any()]) > 1:
+        _refuse(min(signs, key=np.count_nonzero), text, lambda cell: f"{cell!r} is in another currency than the rest.")
+    text = pc.replace_substring_regex(text, f"[{other}{spelling.SPACERS}{spelling.CURRENCIES}]", "")
     return typed_numbers(pc.replace_substring(pc.replace_substring(text, ",", "."), spelling.MINUS, "-"))
 
 
@@ -89,12 +92,21 @@ def decimal_mark(text: pa.ChunkedArray, neighbours: Iterable[pa.ChunkedArray], s
     return "."
 
 
-def flags(text: pa.ChunkedArray) -> Floats:
-    """`text` as 1 for yes and 0 for no."""
-    spellings = pc.unique(text)
-    codes = _numpy(pc.index_in(text, value_set=spellings))
-    yes, no = _matches(spellings, spelling.TRUE), _matches(spellings, spelling.FALSE)
-    _refuse(~(yes | no)[codes], text, lambda cell: f"{cell!r} is not 1 or 0, yes or no, true or false.")
+def flags(text: pa.ChunkedArray, censor_code: str | None) -> Floats:
+    """`text` as 1 for yes and 0 for no; or as 0 for `censor_code` and 1 for the one other text."""
+    codes, spellings = coded(pc.utf8_lower(text))
+    if censor_code is None:
+        yes, no = (
+            np.array([bool(re.match(form, name)) for name in spellings]) for form in (spelling.TRUE, spelling.FALSE)
+        )
+        if "f" in spellings and not yes.any():  # In life data, F is "failed" as often as "false".
+            no[spellings.index("f")] = False
+        fault = "is not clearly 1 or 0, yes or no, true or false. Name what marks a censored row with --censor-code."
+    else:
+        no = np.array(spellings) == censor_code.strip().lower()
+        yes = (np.arange(len(no)) == (np.bincount(codes) * ~no).argmax()) & ~no
+        fault = f"is neither {censor_code!r} nor {spellings[yes.argmax()]!r}, which most other rows have."
+    _refuse(~(yes | no)[codes], text, lambda cell: f"{cell!r} {fault}")
     values: Floats = yes.astype(np.float64)[codes]
     return values
 
@@ -112,6 +124,11 @@ def _proven_mark(text: pa.ChunkedArray) -> str | None:
 
 def _not_a_number(cell: str) -> str:
     shown = cell if len(cell) <= 40 else cell[:40] + "..."
+    if spelling.is_censored(cell):
+        return (
+            f"{shown!r} is not a number but a censored value, and leaving it out would bias the fit. "
+            "Give each row's limits in two columns, with --lower and --upper."
+        )
     return f"{shown!r} is not a number. Correct it, or pass --missing {shown!r} if it means no value."
 
 
@@ -123,8 +140,7 @@ def _ambiguous(cell: str) -> str:
 def _refuse(bad: NDArray[np.bool_], cells: pa.ChunkedArray, reason: Callable[[str], str]) -> None:
     if count := np.count_nonzero(bad):
         index = int(bad.argmax())
-        others = f" The column has {count:,} such cells." if count > 1 else ""
-        raise BadCell(index, reason(str(cells[index].as_py())) + others)
+        raise BadCell(index, reason(str(cells[index].as_py())), int(count))
 
 
 def _contains(text: pa.ChunkedArray, part: str) -> NDArray[np.bool_]:

@@ -18,7 +18,7 @@ from thetahat.data.tables.spelling import MARKS, PADDING, is_number
 from thetahat.data.tables.table import Table
 from thetahat.errors import DataError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1"]
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -65,22 +65,24 @@ def _workbook(data: bytes, name: str, options: Reading, wanted: Collection[str])
 
 
 def _utf8(data: bytes) -> bytes:
-    if data.isascii() and b"\0" not in data[:4]:
+    if data.isascii() and b"\0" not in data[:4]:  # It is UTF-8 already, and a large file need not be copied.
         return data
-    import charset_normalizer
+    import chardet
 
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=2).best()
-    if decoded is None:
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
         raise DataError("It is not text, a workbook or Parquet.")
-    return decoded.output()
+    return data.decode(encoding).encode()
 
 
 def _text(data: bytes, name: str, options: Reading, wanted: Collection[str], separator: str = "") -> Table:
-    lines = list(islice(_lines(data), layout.HEAD_ROWS + max(options.header_row or 0, 0)))
+    lines = list(islice(_lines(data), layout.HEAD_ROWS + max(options.header_row or 0, options.first_row or 0, 0)))
     separator = separator or layout.find_separator(lines, decimal_comma=options.decimal == "comma")
     reader = layout.split(lines, separator)
     head = [(row, reader.line_num) for row in reader]
     found = layout.find_layout(layout.trimmed(row for row, _ in head), wanted, options.header_row)
+    if options.first_row is not None:
+        found = found.starting_at(options.first_row, len(head))
 
     lines_above = head[found.rows_above - 1][1] if found.rows_above else 0
     if separator == "," and not any(found.names) and options.decimal is None:
@@ -135,7 +137,7 @@ def _even_rows(data: bytes, separator: str, width: int, first_row: int) -> Itera
             if any(cell.strip(PADDING) for cell in row[width:]):
                 raise DataError(
                     f"In row {number}, {separator.join(row)!r}, there are {len(row)} cells for {width} "
-                    f"columns. Put quotes around a cell that holds {separator!r}."
+                    f"column{'s' * (width > 1)}. Put quotes around a cell that holds {separator!r}."
                 )
             yield row[:width] + [""] * (width - len(row))
             number += 1

@@ -1,4 +1,7 @@
-"""Find the separator, the header and the first row of data from the top of a text."""
+"""Find the separator, the header and the first row of data from the top of a text.
+
+General sniffers do not know that the cells are numbers, so they split a column of decimal commas in two.
+"""
 
 import csv
 import re
@@ -27,6 +30,13 @@ class Layout:
 
     names: list[str]
     rows_above: int
+
+    def starting_at(self, first_row: int, rows: int) -> "Layout":
+        """The same names over data that begin lower down, among this many `rows`."""
+        least = self.rows_above + 1 if any(self.names) else 1
+        if not least <= first_row <= rows:
+            raise DataError(f"--first-row must be from {least} to {rows}, not {first_row}.")
+        return Layout(self.names, first_row - 1)
 
 
 def split(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":

@@ -10,5 +10,7 @@ class Reading:
 
     sheet: str | None = None
     header_row: int | None = None
+    first_row: int | None = None
     decimal: Literal["point", "comma"] | None = None
     missing: tuple[str, ...] = ()
+    censor_code: str | None = None

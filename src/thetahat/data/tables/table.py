@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from thetahat.data.tables import cells, spelling
+from thetahat.data.tables import cells, footer, spelling
 from thetahat.data.tables.layout import HEAD_ROWS, folded, tidy
 from thetahat.data.tables.reading import Reading
 from thetahat.errors import DataError, unknown_name
 
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum):?", re.IGNORECASE)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_MEAN = re.compile(r"(mean|average):?", re.IGNORECASE)
+_MARKS_CENSORING = re.compile(r"(is |right.)?(censor(ed|ing)?|suspen(ded|sion))\W*")
 
 
 def position(kind: str, wanted: str, names: Sequence[str]) -> int:
@@ -62,6 +62,10 @@ class Table:
             return numeric[0]
         if not numeric:
             raise DataError(f"{self.name} has no column of numbers to fit. Name one with --column.")
+        if len(numeric[0].array) == 1 and numeric[0].name == "1":
+            raise DataError(
+                f"{self.name} has one row, with several numeric columns. Put each value in a row of its own."
+            )
         listed = ", ".join(repr(column.name) for column in numeric)
         raise DataError(f"{self.name} has several numeric columns: {listed}. Choose one with --column.")
 
@@ -73,13 +77,13 @@ class Table:
 
     def refuse_summary_row(self) -> None:
         """A spreadsheet's total under the data would pass for an observation."""
-        for column in self.columns:
-            start = max(len(column.array) - 5, 0)
-            for index, cell in enumerate(column.text(start).to_pylist(), start):
-                # Among words, "average" is likelier a grade than a summary.
-                summary = _TOTAL.fullmatch(cell or "") or (_MEAN.fullmatch(cell or "") and column.looks_numeric())
-                if summary and cell not in column.text(0, start).unique().to_pylist():
-                    raise column.error(index, f"{cell!r} marks a summary of the data. Delete that row.")
+        start = max(len(self.columns[0].array) - footer.LAST_ROWS - 1, 0)
+        rows = zip(*(column.text(start).to_pylist() for column in self.columns), strict=True)
+        for index, (previous, row) in enumerate(pairwise(rows), start + 1):
+            if (place := footer.summary_label(row, index, previous)) is not None:
+                column, label = self.columns[place], row[place]
+                if label not in column.text(0, start + 1).unique().to_pylist():
+                    raise column.error(index, f"{label!r} marks a summary of the data. Delete that row.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +101,20 @@ class Column:
                 return cells.spread(cells.typed_numbers, self.array, self.array.is_valid())
             return cells.spread(self._parse, *self._filled())
         except cells.BadCell as bad:
-            raise self.error(bad.index, bad.reason) from None
+            raise self._refusal(bad) from None
 
     def flags(self) -> NDArray[np.float64]:
         """The cells as 1 for yes and 0 for no."""
+        censor_code = self.table.options.censor_code
+        if censor_code is None and _MARKS_CENSORING.fullmatch(folded(self.name)):
+            raise DataError(
+                f"{self.table.name}, column {self.name!r}: 1 or yes would mean that the event was seen, but the name "
+                "suggests the reverse. Say what marks a censored row: --censor-code 1, for one, or --censor-code 0."
+            )
         try:
-            return cells.spread(cells.flags, *self._filled())
+            return cells.spread(partial(cells.flags, censor_code=censor_code), *self._filled())
         except cells.BadCell as bad:
-            raise self.error(bad.index, bad.reason) from None
+            raise self._refusal(bad) from None
 
     def labels(self) -> NDArray[Any]:
         """The cells as keys: integers if each is written as one, else text, with None where empty."""
@@ -140,10 +150,15 @@ class Column:
 
     def error(self, index: int, reason: str) -> DataError:
         """The error for the cell at `index`."""
-        row = self.table.first_row + index
-        if index == 0 and spelling.is_label(self.text(0, 1)[0].as_py() or "") and self.array.type == pa.string():
-            reason += f" If row {row} holds the column names, pass --header-row {row}."
-        return DataError(f"{self.table.name}, row {row}, column {self.name!r}: {reason}")
+        return DataError(f"{self.table.name}, row {self.table.first_row + index}, column {self.name!r}: {reason}")
+
+    def _refusal(self, bad: cells.BadCell) -> DataError:
+        reason, row = bad.reason, self.table.first_row
+        if bad.count > 1:
+            reason += f" The column has {bad.count:,} such cells."
+        elif bad.index == 0 and self.array.type == pa.string() and "--missing" in reason:
+            reason += f" If row {row} holds units, pass --first-row {row + 1}; if the names, --header-row {row}."
+        return self.error(bad.index, reason)
 
     @cached_property
     def _is_typed_number(self) -> bool:
