@@ -93,6 +93,18 @@ def test_groups_report_each_verdict(tmp_path):
         assert expected in words
 
 
+def test_the_commands_group_picture_has_the_intervals_of_its_table(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("thetahat.report.page.svg_of", lambda panel: drawn.append(panel) or b"")
+    (tmp_path / "parts.csv").write_text("part,hours\na,1\na,2\na,9\nb,5\n")
+    options = f"--family exponential --by part --quantile 0.1 --report {tmp_path}/parts.html"
+    assert main(["fit", str(tmp_path / "parts.csv"), *options.split()]) == 0
+    life = th.fit([1.0, 2.0, 9.0], "exponential").quantile(0.1)
+    assert [panel.title for panel in drawn] == ["rate", "quantile(0.1)"]
+    assert (drawn[1].low[0], drawn[1].high[0]) == pytest.approx(life.confint())
+    assert "profile" in drawn[1].interval
+
+
 def test_a_regression_reports_its_residuals(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.normal(size=40_000)

@@ -223,6 +223,14 @@ def test_the_likelihood_curve_is_the_likelihood():
     assert line(ax, "data")[0] == pytest.approx(np.sort(x))
 
 
+def test_a_search_that_stopped_on_an_endless_slope_is_drawn():
+    fit = th.maximize(lambda a: -np.log1p(np.exp(-a)), {"a": 0.0}, method=th.GradientAscent(0.5, max_steps=20))
+    (ax,) = fit.plot_likelihood().axes
+    a, loglik = line(ax, "log-likelihood")
+    assert loglik == pytest.approx(-np.log1p(np.exp(-a)))
+    assert line(ax, "path")[0][[0, -1]] == pytest.approx([0, fit.params["a"]])
+
+
 def rim_95(fit, *names):
     ax = axes()
     fit.plot_likelihood(*names, ax=ax)

@@ -75,7 +75,8 @@ def fit(
 
             fits = th.fit_groups(sample.data, chosen, by=sample.by, **sample.keywords(fixed))
             groups = GroupTable(fits, chosen, sample, level, interval, quantile)
-            sample.write_report(fits, report, level=level, table=groups.sheet(_GROUPS_REPORTED) if report else None)
+            if report:
+                sample.write_report(fits, report, groups=(groups.sheet(_GROUPS_REPORTED), groups.estimates()))
             record = groups.to_dict() | {"input": source.to_dict()} if as_json else {}
             deliver(f"{groups}\n\n{source.describe()}", record, groups.columns(), as_json=as_json, output=output)
             return

@@ -13,7 +13,7 @@ from thetahat.fitting.group_quantiles import group_quantiles
 from thetahat.report import text
 from thetahat.report.digits import count
 from thetahat.report.export import as_records
-from thetahat.report.sheet import METHODS, Sheet, cells
+from thetahat.report.sheet import METHODS, GroupEstimates, Sheet, cells
 
 # Profiles take milliseconds a group. Past these sizes that is a wait, and the default is Wald.
 _MOST_PROFILED_GROUPS, _MOST_PROFILED_ROWS = 2000, 500_000
@@ -58,6 +58,9 @@ class GroupTable:
     def _label(self, index: int) -> str:
         parts = (str(column[index]) for column in self._keys.values())
         return ", ".join(part if part.isprintable() else repr(part) for part in parts)
+
+    def estimates(self) -> GroupEstimates:
+        return GroupEstimates(self._estimates, self._level, self._method)
 
     def columns(self) -> dict[str, Any]:
         fits = self._fits

@@ -11,6 +11,7 @@ from thetahat.errors import DataError
 from thetahat.estimate.result import Result, Status
 from thetahat.families.family import Family, Params
 from thetahat.fitting import pictures
+from thetahat.fitting.features import Features
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -34,7 +35,7 @@ class SavedIntervals(NamedTuple):
     limits: dict[str, tuple[float, float]]
 
 
-class Fit:
+class Fit(Features):
     """An estimate, with its verdict and its uncertainty. `print(fit)` gives a summary."""
 
     __slots__ = ("_kept", "_result", "_saved", "_task")
@@ -176,22 +177,6 @@ class Fit:
 
     def _feature(self, kind: str, at: Any = 0.0) -> Estimate:
         return inference.Estimate(self._fitted, inference.quantities.feature(self._result, kind, at))
-
-    def quantile(self, q: Any) -> Estimate:
-        """The value with probability `q` at or below it: 0.1 for the B10 life, 0.99 for a 100-year level."""
-        return self._feature("quantile", q)
-
-    def cdf(self, x: Any) -> Estimate:
-        """The probability of a value at or below `x`."""
-        return self._feature("cdf", x)
-
-    def sf(self, x: Any) -> Estimate:
-        """The probability of a value above `x`: of surviving it."""
-        return self._feature("sf", x)
-
-    def mean(self) -> Estimate:
-        """The mean of the fitted law, before any truncation."""
-        return self._feature("mean")
 
     def profile(self, name: str, values: Any = None) -> Profile:
         """The log-likelihood at each of some values of one parameter, maximised over the others."""

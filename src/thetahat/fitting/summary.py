@@ -15,7 +15,7 @@ from thetahat.estimate.result import Result
 from thetahat.report import text
 from thetahat.report.digits import entries
 from thetahat.report.record import strict
-from thetahat.report.sheet import Intervals, Line
+from thetahat.report.sheet import Intervals, Line, Sheet, sheet
 
 if TYPE_CHECKING:
     from thetahat.fitting.result import Fit
@@ -66,13 +66,17 @@ class Summary:
         record: dict[str, Any] = self._fit.to_dict() | strict(added)
         return record
 
+    def sheet(self) -> Sheet:
+        """What is shown, apart from its layout."""
+        return sheet(self._result, self.intervals, self.method, self.level, list(self.quantiles.values()))
+
     def __repr__(self) -> str:
-        return text.summary(self._result, self.intervals, self.method, self.level, list(self.quantiles.values()))
+        return text.laid_out(self.sheet())
 
     def _repr_html_(self) -> str:
         from thetahat.report import html
 
-        return html.summary(self._result, self.intervals, self.method, self.level, list(self.quantiles.values()))
+        return html.laid_out(self.sheet())
 
 
 def quantile_lines(fit: Fit, at: Sequence[float], level: float, method: str | None, seed: int) -> dict[float, Line]:

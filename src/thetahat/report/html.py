@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from thetahat.estimate.result import Result
-from thetahat.report.sheet import Intervals, Line, Sheet, groups_sheet, sheet
+from thetahat.report.sheet import Sheet, groups_sheet
 
 if TYPE_CHECKING:
     from thetahat.estimate.groups import Batch
@@ -20,16 +19,6 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     head = "".join(f"<th>{cell}</th>" for cell in header)
     lines = (f"<tr><th>{label}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>" for label, *cells in body)
     return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(lines)}</tbody></table>"
-
-
-def summary(
-    result: Result,
-    intervals: Intervals | None = None,
-    method: str | None = None,
-    level: float = 0.95,
-    more: Sequence[Line] = (),
-) -> str:
-    return laid_out(sheet(result, intervals, method, level, more))
 
 
 def groups_summary(batch: "Batch", keys: Any) -> str:

@@ -42,6 +42,15 @@ class Sheet:
     footer: list[str]
 
 
+@dataclass(frozen=True)
+class GroupEstimates:
+    """For each parameter or quantile by name: every group's estimate, standard error and two limits."""
+
+    numbers: Mapping[str, Sequence[Any]]
+    level: float
+    method: str | None
+
+
 def subject(result: Result) -> str:
     """What was fitted to what."""
     title = result.name

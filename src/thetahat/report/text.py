@@ -4,8 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from thetahat.estimate.result import Result
-from thetahat.report.sheet import Intervals, Line, Sheet, groups_sheet, sheet
+from thetahat.report.sheet import Sheet, groups_sheet
 
 if TYPE_CHECKING:
     from thetahat.estimate.groups import Batch
@@ -23,16 +22,6 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
         ).rstrip()
         for row in rows
     )
-
-
-def summary(
-    result: Result,
-    intervals: Intervals | None = None,
-    method: str | None = None,
-    level: float = 0.95,
-    more: Sequence[Line] = (),
-) -> str:
-    return laid_out(sheet(result, intervals, method, level, more))
 
 
 def groups_summary(batch: "Batch", keys: Any) -> str:

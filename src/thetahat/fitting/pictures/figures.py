@@ -16,8 +16,9 @@ from thetahat.fitting.groups import Fits
 from thetahat.fitting.pictures import empirical
 from thetahat.fitting.pictures.bins import bin_edges
 from thetahat.fitting.pictures.law import LawAndData
-from thetahat.fitting.pictures.likelihood import Landscape
+from thetahat.fitting.pictures.likelihood import Landscape, checked_truth
 from thetahat.fitting.pictures.residuals import RowResiduals, vector_panels
+from thetahat.fitting.pictures.unfinished import is_unfinished, slope
 from thetahat.fitting.result import Fit
 from thetahat.inference.links import checked_level
 from thetahat.inference.quantities import law_of
@@ -25,9 +26,9 @@ from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.task import Task
 from thetahat.likelihood.vectors import VectorTask
-from thetahat.report.plots.canvas import Panel, figure_of
+from thetahat.report.plots.canvas import Panel, figure_of, percent
 from thetahat.report.plots.tables import Forest, Ranks, Spread
-from thetahat.report.sheet import key_label, subject
+from thetahat.report.sheet import METHODS, GroupEstimates, key_label, subject
 
 MOST_PROFILES = 12
 _MOST_RANKED, _MOST_OVERLAID, _MOST_NAMED_GROUPS = 15, 3, 40
@@ -94,7 +95,10 @@ def likelihood_panels(
     fit: Fit, names: Sequence[str], truth: Mapping[str, Any] | None = None, level: float = 0.95, *, joint: bool = True
 ) -> list[Panel]:
     """Contours if `joint` and there are two parameters, and otherwise a curve for each."""
-    names, landscape = _checked_names(names, fit.free), Landscape(fit._fitted, truth)
+    names, truth = _checked_names(names, fit.free), checked_truth(truth, fit.params)
+    if is_unfinished(fit._fitted):
+        return [slope(fit._fitted, name, truth) for name in names]
+    landscape = Landscape(fit._fitted, truth)
     # Probabilities that sum to 1 have no joint region when there are only two of them.
     if joint and len(names) == 2 and fit._result.size > 1:
         return [landscape.contours(names)]
@@ -133,13 +137,21 @@ def plot_ranking(ranking: Ranking, ax: Any, label: str) -> Figure:
     return figure_of(ranking_panels(ranking, label)[: None if ax is None else np.size(ax)], ax)
 
 
+def wald_estimates(fits: Fits, level: float) -> GroupEstimates:
+    limits = fits.confint(level, "wald")
+    return GroupEstimates(
+        {name: (fits.params[name], fits.se[name], *limits[name]) for name in fits.free}, level, "wald"
+    )
+
+
 @np.errstate(all="ignore")
-def group_panels(fits: Fits, names: Sequence[str], level: float = 0.95) -> list[Panel]:
-    names = _checked_names(names, fits.free)
+def group_panels(fits: Fits, estimates: GroupEstimates, names: Sequence[str] = ()) -> list[Panel]:
+    chosen = {name: estimates.numbers[name] for name in _checked_names(names, list(estimates.numbers))}
     if len(fits) > _MOST_NAMED_GROUPS:
-        return [_spread(name, fits.params[name]) for name in names]
-    keys, limits = [key_label(key) for key in fits.keys], fits.confint(level, "wald")
-    return [Forest(name, keys, fits.params[name], *limits[name], level) for name in names]
+        return [_spread(name, values) for name, (values, *_) in chosen.items()]
+    keys = [key_label(key) for key in fits.keys]
+    interval = f"{percent(estimates.level)} interval ({METHODS[estimates.method]})" if estimates.method else ""
+    return [Forest(name, keys, values, low, high, interval) for name, (values, _, low, high) in chosen.items()]
 
 
 def _spread(name: str, estimates: Floats) -> Spread:
@@ -152,4 +164,4 @@ def _spread(name: str, estimates: Floats) -> Spread:
 
 
 def plot_groups(fits: Fits, names: Sequence[str], ax: Any) -> Figure:
-    return figure_of(group_panels(fits, names), ax)
+    return figure_of(group_panels(fits, wald_estimates(fits, 0.95), names), ax)

@@ -8,7 +8,7 @@ import scipy
 
 from thetahat.data.columns import as_numbers
 from thetahat.engines.table import Floats
-from thetahat.errors import DataError, unknown_name
+from thetahat.errors import ConvergenceError, DataError, unknown_name
 from thetahat.families.domains import Units
 from thetahat.fitting.pictures.effort import has_many_rows
 from thetahat.fitting.pictures.empirical import spread_ranks
@@ -29,21 +29,26 @@ _MOST_RUG, _MOST_PATH = 200, 200
 _PARABOLA_ERROR = 0.03
 
 
+def checked_truth(truth: Mapping[str, Any] | None, params: Mapping[str, Any]) -> dict[str, float]:
+    """The user's true values, by the name of each entry of `params`."""
+    if not isinstance(truth, Mapping | None):
+        raise DataError("truth= takes a dict by parameter name.")
+    values = entries({name: as_numbers(value, f"{name} in truth=") for name, value in (truth or {}).items()})
+    known = entries(params)
+    for name, value in values.items():
+        if name not in known:
+            raise unknown_name("parameter in truth=:", name, known)
+        if not np.isfinite(value):
+            raise DataError(f"{name} in truth= must be a finite number.")
+    return values
+
+
 class Landscape:
     """Use it with floating-point warnings silenced."""
 
-    def __init__(self, fitted: Fitted, truth: Mapping[str, Any] | None = None) -> None:
-        self._fitted, self._result = fitted, fitted.result
+    def __init__(self, fitted: Fitted, truth: Mapping[str, float]) -> None:
+        self._fitted, self._result, self._truth = fitted, fitted.result, truth
         self._peak = fitted.peak("A picture of the likelihood")
-        if not isinstance(truth, Mapping | None):
-            raise DataError("truth= takes a dict by parameter name.")
-        self._truth = entries({name: as_numbers(value, f"{name} in truth=") for name, value in (truth or {}).items()})
-        known = entries(self._result.params)
-        for name, value in self._truth.items():
-            if name not in known:
-                raise unknown_name("parameter in truth=:", name, known)
-            if not np.isfinite(value):
-                raise DataError(f"{name} in truth= must be a finite number.")
 
     # What is marked.
 
@@ -90,13 +95,20 @@ class Landscape:
         declared = self._result.family.parameters if self._result.family else ()
         return all(p.domain.high == np.inf and p.units is not Units.LOCATION for p in declared if p.name == name)
 
+    def _limits(self, name: str, level: float) -> Floats:
+        """They only frame the picture, so those that cannot be found count as endless."""
+        try:
+            return profile.of_parameters(self._peak, [name], level)[:, 0]
+        except ConvergenceError:
+            return np.array([-np.inf, np.inf])
+
     def _span(self, name: str) -> Floats:
         """A range that holds every plausible value, or a good part of it where there is no end to them."""
         centre = self._estimates(name)[0]
-        low, high = profile.of_parameters(self._peak, [name], _SHOWN_LEVEL)[:, 0]
+        low, high = self._limits(name, _SHOWN_LEVEL)
         if np.isfinite(high - low) and low < high and not (0 < 1e4 * low < high):
             return np.array([low, high])
-        inner = [x for x in (centre, *profile.of_parameters(self._peak, [name], 0.8)[:, 0]) if np.isfinite(x)] or [1.0]
+        inner = [x for x in (centre, *self._limits(name, 0.8)) if np.isfinite(x)] or [1.0]
         if low >= 0 and min(inner) > 0:
             return np.array([max(low, min(inner) / 10), min(high, max(inner) * 30)])
         reach = 3 * (np.ptp(inner) or abs(inner[0]) or 1.0)

@@ -17,7 +17,7 @@ from thetahat.report.digits import count
 from thetahat.report.page import Finding, Page, Section
 from thetahat.report.plots.canvas import Panel
 from thetahat.report.plots.tables import TIE
-from thetahat.report.sheet import VERDICTS, Sheet, groups_sheet, key_label, sheet, subject
+from thetahat.report.sheet import VERDICTS, GroupEstimates, Sheet, groups_sheet, key_label, subject
 from thetahat.report.writing import Place, write_text
 
 _MOST_GROUPS, _MOST_PROFILES = 1000, 6
@@ -48,14 +48,14 @@ def write_report(
     quantiles: Sequence[float] = (),
     level: float = 0.95,
     method: str | None = None,
-    table: Sheet | None = None,
+    groups: tuple[Sheet, GroupEstimates] | None = None,
     source: str = "",
     command: str = "",
 ) -> None:
-    """`table` takes the place of the groups' usual one. `source` says what was read, and `command` by what."""
+    """`groups` replace their usual table and estimates. `source` says what was read, and `command` by what."""
     asked = _Asked(label, np.ravel(quantiles).tolist(), checked_level(level), method)
     if isinstance(result, Fits):
-        body = _of_groups(result, asked, table)
+        body = _of_groups(result, asked, groups)
     else:
         body = _of_ranking(result, asked) if isinstance(result, Ranking) else _of_fit(result, asked)
     heading = title or label
@@ -64,8 +64,7 @@ def write_report(
 
 
 def _of_fit(fit: Fit, asked: _Asked) -> _Body:
-    result, summary = fit._result, fit.summary(asked.level, asked.method, quantiles=asked.quantiles)
-    table = sheet(result, summary.intervals, summary.method, asked.level, list(summary.quantiles.values()))
+    result, table = fit._result, fit.summary(asked.level, asked.method, quantiles=asked.quantiles).sheet()
     message = "The likelihood falls away on every side of the estimate." if result.message == FOUND else result.message
     verdict = Finding(VERDICTS[result.status].capitalize(), message, result.status is not Status.MAXIMUM)
     body = _Body(subject(result), [verdict], [Section("Estimates", table=table)])
@@ -142,18 +141,21 @@ def _of_ranking(ranking: Ranking, asked: _Asked) -> _Body:
     return body
 
 
-def _of_groups(fits: Fits, asked: _Asked, table: Sheet | None) -> _Body:
+def _of_groups(fits: Fits, asked: _Asked, given: tuple[Sheet, GroupEstimates] | None) -> _Body:
     unusual, lacking = np.flatnonzero(fits.status != Status.MAXIMUM), int(np.isnan(fits.loglik).sum())
     details = None
-    if table is None:
-        table = groups_sheet(fits._batch, fits.keys, _MOST_GROUPS)
+    table, estimates = given or (
+        groups_sheet(fits._batch, fits.keys, _MOST_GROUPS),
+        figures.wald_estimates(fits, asked.level),
+    )
+    if given is None:
         messages = [f"{key_label(fits.keys[i])}: {fits._batch.message(i)}" for i in unusual[:_MOST_GROUPS].tolist()]
         details = ("Why these groups have another verdict", messages) if messages else None
     headline = f"Maximum found for {count(len(fits) - len(unusual))} of {count(len(fits))} groups"
     others = {"with no estimate": lacking, "on a boundary or not unique": len(unusual) - lacking}
     text = "; ".join(f"{count(number)} {kind}" for kind, number in others.items() if number)
     sections = [
-        _pictured("Estimates", lambda: (figures.group_panels(fits, (), asked.level), "")),
+        _pictured("Estimates", lambda: (figures.group_panels(fits, estimates), "")),
         Section("Each group", table=table, details=details),
     ]
     return _Body(table.title.rpartition(":")[0], [Finding(headline, text, bool(len(unusual)))], sections)

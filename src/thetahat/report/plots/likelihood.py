@@ -80,6 +80,33 @@ class LikelihoodCurve(Panel):
 
 
 @dataclass(frozen=True)
+class Slope(Panel):
+    title: str
+    parameter: Values
+    x: Floats
+    loglik: Floats
+    height_label: str
+    last: float
+    truth: float | None
+    path: Floats
+
+    caption = "The search was stopped on a slope that has no top, so there is no interval."
+
+    def draw(self, ax: Axes) -> None:
+        colour, possible = next_colour(ax), np.isfinite(self.loglik)
+        x, loglik = self.x[possible], self.loglik[possible]
+        ax.plot(x, loglik, color=colour, linewidth=1.8, label="log-likelihood")
+        if len(self.path):
+            ax.plot(self.path, np.interp(self.path, x, loglik), ".", color=INK, markersize=4, label="path")
+        ax.plot(self.last, np.interp(self.last, x, loglik), "o", color=darker(colour), label="last step")
+        if self.truth is not None:
+            ax.axvline(self.truth, color=ACCENT, linewidth=1.4, label="truth")
+        set_scale(ax.xaxis)
+        name_axes(ax, self.parameter.label, self.height_label)
+        add_legend(ax)
+
+
+@dataclass(frozen=True)
 class Contours(Panel):
     title: str
     parameters: tuple[Values, Values]

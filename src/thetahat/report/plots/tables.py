@@ -18,7 +18,6 @@ from thetahat.report.plots.canvas import (
     name_axes,
     name_rows,
     next_colour,
-    percent,
     set_scale,
 )
 
@@ -64,14 +63,15 @@ class Ranks(_Lines):
 
 @dataclass(frozen=True)
 class Forest(_Lines):
-    """Each group's estimate of one parameter."""
+    """Each group's estimate of one parameter or quantile."""
 
     estimates: Floats
     low: Floats
     high: Floats
-    level: float
+    interval: str
+    """The name of the limits, such as "95% Wald interval". Empty if there are none."""
 
-    caption = "Each group's estimate, with its Wald interval where normal theory gives one."
+    caption = "Each group's estimate, with its interval where it has one."
 
     def draw(self, ax: Axes) -> None:
         colour, places = next_colour(ax), np.arange(len(self.names))
@@ -82,7 +82,7 @@ class Forest(_Lines):
             ax.text(0.02, place, text, transform=ax.get_yaxis_transform(), va="center", color=GREY, fontsize="small")
         set_scale(ax.xaxis)
         name_rows(ax, self.names)
-        name_axes(ax, f"estimate and {percent(self.level)} Wald interval", "")
+        name_axes(ax, f"estimate and {self.interval}" if self.interval else "estimate", "")
 
 
 @dataclass(frozen=True)
