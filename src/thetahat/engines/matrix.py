@@ -24,6 +24,8 @@ _LEAST_SYMMETRIC = 12
 _MOST_COPIED, _MOST_CANCELLED = 200_000, 1e3
 # Each block of a wide matrix makes a whole dense Hessian, which takes this many rows to repay.
 WIDE_BLOCK = 32 * BLOCK
+# Up to this many columns, one product on a usual block is too brief for threads to overlap.
+_MOST_SLENDER = 8
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -141,6 +143,13 @@ class SparseBlock:
 
     def dense(self) -> Any:
         return self._rows.toarray()
+
+
+def block_length(matrices: Sequence[Any]) -> int:
+    """How many rows to take at a time from matrices that are used together."""
+    if any(map(is_sparse, matrices)):
+        return WIDE_BLOCK
+    return 2 * BLOCK if sum(matrix.shape[1] for matrix in matrices) <= _MOST_SLENDER else BLOCK
 
 
 def spans(rows: int, length: int = BLOCK) -> list[slice]:

@@ -8,7 +8,9 @@ import numpy as np
 from thetahat.data.partitions.lazy import has_lazy
 from thetahat.errors import DataError
 from thetahat.families.registry import as_family
-from thetahat.fitting.regression.request import Options, task_for, with_penalties, with_search_options
+from thetahat.fitting.regression.constraints import with_penalties, with_search_options
+from thetahat.fitting.regression.options import Options
+from thetahat.fitting.regression.request import task_for
 from thetahat.fitting.regression.result import RegressionFit
 
 

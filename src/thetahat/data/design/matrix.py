@@ -27,6 +27,10 @@ class Design:
     """A 2-D array, which may be the user's own, or a sparse CSR array."""
     terms: tuple[str, ...]
 
+    @classmethod
+    def without_rows(cls, terms: tuple[str, ...]) -> Design:
+        return cls(np.empty((0, len(terms))), terms)
+
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
 
@@ -54,7 +58,7 @@ class Design:
         for j in suspects:
             column = self.matrix[:, [j]].toarray()[:, 0] if is_sparse(self.matrix) else self.matrix[:, j]
             if not np.isfinite(column).all():
-                advice = 'Pass missing="drop" to leave out rows with a NaN.' * bool(np.isnan(column).any())
+                advice = 'Pass missing="drop" to leave out rows with a NaN.' if np.isnan(column).any() else ""
                 need = f"Every row needs a finite value of {self.terms[j]}"
                 return [Fault(~np.isfinite(column), need, "not finite", (column,), advice)]
         return []
@@ -68,7 +72,7 @@ def stored(matrix: Any) -> Any:
     return scipy.sparse.csr_array(matrix, dtype=float, copy=True)
 
 
-def design_of(values: Any, what: str, rows: int | None = None) -> Design:
+def design_of(values: Any, what: str) -> Design:
     """An array or sparse matrix as a design, whose terms are x0, x1, ... A 1-D array is one column."""
     if hasattr(values, "tocsr"):
         matrix = stored(values)
@@ -79,6 +83,4 @@ def design_of(values: Any, what: str, rows: int | None = None) -> Design:
             raise DataError(f"Expected a row of numbers for each observation in {what}, not shape {matrix.shape}.")
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
         matrix = matrix.astype(float) if matrix.size <= _MOST_COPIED else matrix
-    if rows is not None and matrix.shape[0] != rows:
-        raise DataError(f"The data have {rows} rows, but there are {matrix.shape[0]} in {what}.")
     return Design(matrix, tuple(f"x{j}" for j in range(matrix.shape[1])))

@@ -1,6 +1,5 @@
 """The estimate of a regression."""
 
-import math
 from contextlib import suppress
 
 import numpy as np
@@ -56,15 +55,17 @@ def _first_climb(surface: Regression) -> tuple[Finding, bool]:
 
 
 def _sprinted(surface: Regression, start: Point) -> Finding | None:
-    """The peak of a small problem with no edges, if plain Newton steps reach it."""
-    box = [*surface.low, *surface.high]
+    """The peak of a small, smooth problem, if plain Newton steps reach it without meeting an edge."""
     is_small = 0 < len(start) <= MOST_UNROLLED and len(surface.loglik.spans) == 1 and surface.task.whole is None
     is_smooth = surface.kinked is None and not (surface.spikes or any(c.domain.whole for c in surface.coordinates))
-    if not (is_small and is_smooth and all(map(math.isinf, box))):
+    is_inside = all(low < x < high for low, x, high in zip(surface.low, start, surface.high, strict=True))
+    if not (is_small and is_smooth and is_inside) or surface.task.family.has_aliases:
         return None
     reached = None
     with suppress(*FLOAT_FAULTS):
-        reached = sprint(lambda *point: surface.objective(point), (), start, box, surface.rows)
+        reached = sprint(
+            lambda *point: surface.objective(point), (), start, [*surface.low, *surface.high], surface.rows
+        )
     if reached is None:
         return None
     value, moved, firmness, point, jet = reached
@@ -136,34 +137,49 @@ def _winning_limit(surface: Regression, finding: Finding) -> Result | None:
 def _described(result: Result, surface: Regression) -> Result:
     """The result with what it was fitted to filled in, and with any penalty taken out of its log-likelihood."""
     sample = surface.task.sample
-    result.family, result.n = surface.task.family, surface.rows
-    for term, table in zip(surface.terms, surface.tables, strict=True):
-        kind = "truncated" if term.window else "interval" if term.kind == "narrow" else term.kind
-        count = surface.rows if table.rows == len(sample) else float(table.rows)
-        if sample.weights is not None and table.rows < len(sample):
-            count = float(sample.weights[table.columns[f"known_{POSITION}"].astype(np.intp)].sum())
-        result.counts[kind] = result.counts.get(kind, 0.0) + count
+    result.family, result.n, result.counts = surface.task.family, surface.rows, _counts(surface)
     if surface.task.whole is not None:
-        result.counts = dict(surface.task.whole.counts)
         result.params |= dict.fromkeys(sample.known, np.nan)  # An excerpt's column would pass for the rows' own.
     result.details["links"] = {p.parameter: p.link.name for p in surface.task.predictors}
     if surface.penalty is not None:
         result.details["penalty"] = float(surface.penalty(np.array(result.point))[0])
         result.loglik += result.details["penalty"]
-    if faults := _dependences(surface):
-        more = f"; and {len(faults) - _MOST_NAMED} more" * (len(faults) > _MOST_NAMED)
-        earlier = "" if result.status is Status.MAXIMUM else f" {result.message}"
-        result.status = Status.NOT_UNIQUE
-        result.details["dependences"] = [
-            {each.names[j]: float(nil[j]) for j in np.flatnonzero(nil).tolist()}
-            for each in surface.coefficients
-            for nil in each.basis.dependent.values()
-        ]
-        result.message = (
-            f"The terms are collinear, so the data do not separate their coefficients: "
-            f"{'; '.join(faults[:_MOST_NAMED])}{more}. Each redundant one is reported as 0.{earlier}"
-        )
+    if any(each.basis.dependent for each in surface.coefficients):
+        _mark_collinear(result, surface)
     return result
+
+
+def _counts(surface: Regression) -> dict[str, float]:
+    """The weight of each kind of row."""
+    if surface.task.whole is not None:
+        return dict(surface.task.whole.counts)
+    sample, counts = surface.task.sample, dict[str, float]()
+    for term, table in zip(surface.terms, surface.tables, strict=True):
+        if table.rows == len(sample):
+            count = surface.rows
+        elif sample.weights is None:
+            count = float(table.rows)
+        else:
+            count = float(sample.weights[table.columns[f"known_{POSITION}"].astype(np.intp)].sum())
+        kind = "truncated" if term.window else "interval" if term.kind == "narrow" else term.kind
+        counts[kind] = counts.get(kind, 0.0) + count
+    return counts
+
+
+def _mark_collinear(result: Result, surface: Regression) -> None:
+    faults = _dependences(surface)
+    more = f"; and {len(faults) - _MOST_NAMED} more" if len(faults) > _MOST_NAMED else ""
+    earlier = "" if result.status is Status.MAXIMUM else f" {result.message}"
+    result.status = Status.NOT_UNIQUE
+    result.message = (
+        f"The terms are collinear, so the data do not separate their coefficients: "
+        f"{'; '.join(faults[:_MOST_NAMED])}{more}. Each redundant one is reported as 0.{earlier}"
+    )
+    result.details["dependences"] = [
+        {each.names[j]: float(nil[j]) for j in np.flatnonzero(nil).tolist()}
+        for each in surface.coefficients
+        for nil in each.basis.dependent.values()
+    ]
 
 
 def _dependences(surface: Regression) -> list[str]:
@@ -173,6 +189,7 @@ def _dependences(surface: Regression) -> list[str]:
         for column, nil in coefficients.basis.dependent.items():
             others = [j for j in np.flatnonzero(nil).tolist() if j != column]
             shown = [names[j] for j in others[:_MOST_NAMED]]
-            shown += [f"{len(others) - _MOST_NAMED} others"] * (len(others) > _MOST_NAMED)
+            if len(others) > _MOST_NAMED:
+                shown.append(f"{len(others) - _MOST_NAMED} others")
             found.append(f"{names[column]} {f'follows from {listed(shown)}' if others else 'is 0 on every row'}")
     return found

@@ -14,7 +14,8 @@ from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.families.family import Family
-from thetahat.fitting.regression.request import Sources, by_name
+from thetahat.fitting.regression.options import by_name
+from thetahat.fitting.regression.request import Sources
 from thetahat.likelihood.regression.task import Predictor
 from thetahat.likelihood.task import checked_values
 

@@ -1,48 +1,28 @@
 """A regression's arguments, checked and gathered into a task."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from thetahat.data.censored import Censored
-from thetahat.data.columns import as_column, as_number_or_column, as_numbers
-from thetahat.data.design.matrix import MOST_TERMS, Design, design_of
+from thetahat.data.columns import as_column, as_number_or_column
+from thetahat.data.design.matrix import MOST_TERMS, Design
 from thetahat.data.faults import Fault, refuse_any
 from thetahat.data.gather import checked, gather
 from thetahat.data.sample import Sample
-from thetahat.engines import ENGINES
 from thetahat.errors import DataError, unknown_name
-from thetahat.families.domains import real
 from thetahat.families.family import Family
+from thetahat.fitting.regression.constraints import fixed_coefficients
+from thetahat.fitting.regression.options import Options, as_pair, by_name
+from thetahat.fitting.regression.readers import FromArrays, FromTable
 from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.links import link_for
 from thetahat.likelihood.regression.task import Predictor
-from thetahat.likelihood.task import as_interval, checked_bounds, checked_values
+from thetahat.likelihood.task import checked_values
 
 _DROP = 'Pass missing="drop" to leave such rows out.'
-
-
-@dataclass(frozen=True)
-class Options:
-    """The keywords of `regress` that say what the rows are."""
-
-    on: Any
-    links: Any
-    event: Any
-    censored: Any
-    weights: Any
-    offset: Any
-    truncation: Any
-    fixed: Any
-    missing: str
-
-    def columns(self) -> list[str]:
-        """The columns that they name."""
-        ends = (*(_pair(self.censored, "censored") or ()), *(_pair(self.truncation, "truncation") or ()))
-        by_parameter = (*by_name(self.offset, "offset", "").values(), *by_name(self.fixed, "fixed").values())
-        return [given for given in (self.event, self.weights, *ends, *by_parameter) if isinstance(given, str)]
 
 
 @dataclass
@@ -57,21 +37,6 @@ class Sources:
     """By parameter that is known row by row: the column's name, or None for an array."""
     predictors: list[Predictor] = field(default_factory=list)
     """Their links and terms, with no rows."""
-
-
-def by_name(given: Any, option: str, leading: str | None = None) -> dict[str, Any]:
-    """An option as a dict. If it has a `leading` parameter, anything else is taken to be for that."""
-    if given is None or isinstance(given, Mapping):
-        return dict(given or {})
-    if leading is None:
-        raise DataError(f"{option}= takes a dict by parameter name.")
-    return {leading: given}
-
-
-def _pair(given: Any, option: str, read: Callable[[Any], Any] = lambda end: end) -> tuple[Any, Any] | None:
-    if given is not None and (not isinstance(given, tuple | list) or len(given) != 2):
-        raise DataError(f"{option}= takes a pair (lower, upper).")
-    return None if given is None else (read(given[0]), read(given[1]))
 
 
 def _driven(family: Family, options: Options, fixed: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,7 +71,7 @@ def _without_redundancy(family: Family, given: tuple[str, ...]) -> Family:
 
 
 def _response(values: Any, options: Options, read: Callable[[Any], Any]) -> Any:
-    if (ends := _pair(options.censored, "censored", read)) is not None:
+    if (ends := as_pair(options.censored, "censored", read)) is not None:
         if options.event is not None:
             raise DataError("Give event= or censored=, not both.")
         if not all(map(np.ndim, ends)):
@@ -115,12 +80,9 @@ def _response(values: Any, options: Options, read: Callable[[Any], Any]) -> Any:
                 "only known to be at or below a limit, the ends are -inf and the limit. Equal ends are exact."
             )
         lower, upper = (as_column(end, "censored=") for end in ends)
-        if (
-            options.missing == "raise"
-            and len(lower) == len(upper)
-            and (half := np.isnan(lower) ^ np.isnan(upper)).any()
-        ):
-            index = int(half.argmax())
+        lacks_one = np.isnan(lower) ^ np.isnan(upper) if len(lower) == len(upper) else np.zeros(0, bool)
+        if options.missing == "raise" and lacks_one.any():
+            index = int(lacks_one.argmax())
             raise DataError(f"One end in censored= is missing at index {index}. An open end is -inf or inf.", index)
         return Censored(lower, upper)
     return values if options.event is None else Censored.right(values, event=read(options.event))
@@ -140,6 +102,20 @@ def _usable(sample: Sample, gaps: Mapping[str, Any], missing: str) -> Sample:
         if not len(sample):
             raise DataError(f"None of the {given} rows can be used: each lacks {' or '.join(gaps)}.")
     return checked(sample, missing)
+
+
+def _check_design(name: str, design: Design, sample: Sample) -> None:
+    if len(design.terms) > MOST_TERMS:
+        raise DataError(f"A regression takes up to {MOST_TERMS:,} terms for {name}, not {len(design.terms):,}.")
+    refuse_any(sample, design.faults())
+
+
+def _used_offset(offset: Any, sample: Sample) -> Any:
+    """An offset, if there is one, on the rows that were kept."""
+    if offset is not None:
+        offset = offset if sample.origin is None else offset[sample.origin]
+        refuse_any(sample, [Fault(np.isinf(offset), "The offset must be finite", "infinite", (offset,))])
+    return offset
 
 
 def columns_needed(formula: str, options: Options, names: Collection[str]) -> list[str]:
@@ -165,14 +141,12 @@ def task_for(
     for option, given in (("links", links), ("offset", offsets)):
         for name in given.keys() - {leading, *on}:
             raise unknown_name(f"driven parameter in {option}=:", name, (leading, *on))
-    if isinstance(model, str):
-        reader: Any = _FromTable(data, {leading: model} | on, options)
-    else:
-        reader = _FromArrays(data, {leading: model} | on, options)
+    kind: type[FromTable | FromArrays] = FromTable if isinstance(model, str) else FromArrays
+    reader = kind(data, {leading: model} | on, options)
 
     own = checked_values(family, {n: reader.read(v) for n, v in fixed.items() if ":" not in str(n)}, "fixed")
     known = {name: value for name, value in own.items() if type(value) is not float}
-    truncation = _pair(options.truncation, "truncation", reader.read)
+    truncation = as_pair(options.truncation, "truncation", reader.read)
     sample = gather(_response(reader.response, options, reader.read), reader.read(options.weights), truncation, known)
     count = len(sample)
     shifts = {
@@ -184,147 +158,17 @@ def task_for(
         gaps["the offset"] = lacking
     sample = _usable(sample, gaps, options.missing)
 
-    sources, predictors, rows = Sources(dict(recipes or {})), [], sample.origin
+    sources = Sources(dict(recipes or {}))
     sources.known = {name: fixed[name] if isinstance(fixed[name], str) else None for name in known}
     sources.offsets = {name: None if np.ndim(value) else value for name, value in offsets.items()}
-    for name, design in reader.designs(rows, sources.recipes).items():
-        if len(design.terms) > MOST_TERMS:
-            raise DataError(f"A regression takes up to {MOST_TERMS:,} terms for {name}, not {len(design.terms):,}.")
-        offset = shifts.get(name)
-        if offset is not None:
-            offset = offset if rows is None else offset[rows]
-            refuse_any(sample, [Fault(np.isinf(offset), "The offset must be finite", "infinite", (offset,))])
-        refuse_any(sample, design.faults())
+    predictors = []
+    for name, design in reader.designs(sample.origin, sources.recipes).items():
+        _check_design(name, design, sample)
         link = link_for(family.parameters[family.names.index(name)], links.get(name))
-        predictors.append(Predictor(name, link, design, offset))
-        sources.predictors.append(Predictor(name, link, Design(np.empty((0, len(design.terms))), design.terms)))
+        predictors.append(Predictor(name, link, design, _used_offset(shifts.get(name), sample)))
+        sources.predictors.append(Predictor(name, link, Design.without_rows(design.terms)))
     task = Request(family, sample, tuple(predictors))
     task.fixed = {name: value for name, value in own.items() if name not in known}
-    task.fixed |= {name: _number(name, value, "fixed") for name, value in _coefficients(task, fixed, "fixed").items()}
+    task.fixed |= fixed_coefficients(task, fixed)
     task.fixed |= {f"{name}:{term}": 1.0 for name, recipe in sources.recipes.items() for term in recipe.offsets}
     return task, sources
-
-
-class _FromArrays:
-    def __init__(self, response: Any, matrices: Mapping[str, Any], options: Options) -> None:
-        if isinstance(response, str):
-            raise DataError("The table comes first: th.regress(table, formula, family).")
-        if type(response).__name__ == "CensoredData":
-            raise DataError(
-                "scipy.stats.CensoredData reorders its rows, so they cannot be matched to covariates. Use th.Censored."
-            )
-        self.response, self._drops = response, options.missing == "drop"
-        for matrix in matrices.values():
-            self.read(matrix)
-        self._designs = {name: design_of(matrix, f"the matrix for {name}") for name, matrix in matrices.items()}
-
-    def read(self, given: Any) -> Any:
-        if isinstance(given, str):
-            raise DataError(f"{given!r} needs a table: call th.regress(table, formula, family), or pass an array.")
-        return given
-
-    def gaps(self, rows: int) -> dict[str, Any]:
-        for name, design in self._designs.items():
-            if len(design) != rows:
-                raise DataError(f"The data have {rows} rows, but there are {len(design)} in the matrix for {name}.")
-        found = {f"a covariate of {name}": d.gaps() for name, d in self._designs.items() if self._drops}
-        return {name: gaps for name, gaps in found.items() if gaps.any()}
-
-    def designs(self, rows: Any, recipes: dict[str, Any]) -> dict[str, Design]:
-        return {name: design if rows is None else design.take(rows) for name, design in self._designs.items()}
-
-
-class _FromTable:
-    def __init__(self, table: Any, formulas: Mapping[str, Any], options: Options) -> None:
-        from thetahat.data.design.formula import parse
-        from thetahat.data.design.frame import Frame
-
-        self._frame = frame = Frame(table)
-        taken = options.columns()
-        (leading, text), *others = formulas.items()
-        left, right = parse(text, frame.names, taken)
-        if left is None and options.censored is None:
-            raise DataError(f'The formula {text!r} has no response. Write it as "y ~ x".')
-        self.response = None
-        if left is not None and options.censored is None:
-            self.response = as_column(left.response(frame), f"the response {left.terms}")
-        self._sides = {leading: right}
-        for name, formula in others:
-            stray, self._sides[name] = parse(formula, frame.names, [*taken, *(left.columns if left else ())])
-            if stray is not None:
-                raise DataError(f'A formula in on= has no left side. Write it as "~ x", not {formula!r}.')
-
-    def read(self, given: Any) -> Any:
-        return self._frame.column(given) if isinstance(given, str) else given
-
-    def gaps(self, rows: int) -> dict[str, Any]:
-        if len(self._frame) != rows:
-            raise DataError(f"The table has {len(self._frame)} rows, but there are {rows} in censored=.")
-        return self._frame.gaps(dict.fromkeys(name for side in self._sides.values() for name in side.columns))
-
-    def designs(self, rows: Any, recipes: dict[str, Any]) -> dict[str, Design]:
-        designs = {}
-        for name, side in self._sides.items():
-            frame = self._frame if rows is None else self._frame.take(side.columns, rows)
-            if name in recipes:
-                designs[name] = recipes[name].design(frame)
-            else:
-                designs[name], recipes[name] = side.learn(frame)
-        return designs
-
-
-def _coefficients(task: Request, given: Mapping[str, Any], option: str) -> dict[str, Any]:
-    """The entries of an option that name coefficients, once every name is known to be a parameter's."""
-    if not given:
-        return {}
-    driven = [predictor.parameter for predictor in task.predictors]
-    names = [name for predictor in task.predictors for name in predictor.names]
-    choices = names + [name for name in task.family.names if name not in driven]
-    for name in given:
-        if name not in choices:
-            raise unknown_name(f"parameter in {option}=:", name, choices)
-    return {name: value for name, value in given.items() if name in names}
-
-
-def _number(name: str, value: Any, option: str) -> float:
-    number = as_numbers(value, f"{name} in {option}=")
-    if number.ndim or not np.isfinite(number):
-        raise DataError(f"{option}= takes one finite number for {name}.")
-    return float(number)
-
-
-def with_search_options(task: Request, start: Any, bounds: Any, engine: str) -> Request:
-    if engine not in ENGINES:
-        raise unknown_name("engine", engine, ENGINES)
-    family, task.engine = task.family, engine
-    if start is None and bounds is None:
-        return task
-    start, bounds = by_name(start, "start"), by_name(bounds, "bounds")
-    limits = {name: as_interval(name, bound) for name, bound in _coefficients(task, bounds, "bounds").items()}
-    for name in limits.keys() & task.fixed.keys():
-        if not limits.pop(name).holds(task.fixed[name]):
-            raise DataError(f"{name} is fixed outside its bounds.")
-    own = {name: bound for name, bound in bounds.items() if name in family.names}
-    limits |= checked_bounds(family, own, {**task.fixed, **task.sample.known})
-    if whole := [name for name, bound in limits.items() if bound.whole]:
-        raise DataError(f"A regression cannot limit {whole[0]} to whole values.")
-    _coefficients(task, start, "start")
-    checked_values(family, {name: value for name, value in start.items() if name in family.names}, "start")
-    guesses = {name: _number(name, value, "start") for name, value in start.items() if name not in task.fixed}
-    return replace(task, bounds=limits, start=guesses)
-
-
-def with_penalties(task: Request, penalty: Any, prior: Any) -> Request:
-    from thetahat.likelihood.penalties import Ridge, checked_penalty, checked_prior, within_prior
-
-    driven = [predictor.parameter for predictor in task.predictors]
-    domains = {name: real for predictor in task.predictors for name in predictor.names}
-    domains |= {p.name: p.domain for p in task.family.parameters if p.name not in driven}
-    domains = {name: d for name, d in domains.items() if name not in (*task.fixed, *task.sample.known)}
-    prior, bounds = checked_prior(prior, domains), dict(task.bounds)
-    for name, law in prior.items():
-        allowed = bounds.get(name, domains[name])
-        if (narrowed := within_prior(name, law, allowed)) is not allowed:
-            bounds[name] = narrowed
-    penalty = None if checked_penalty(penalty) == Ridge(0) else penalty
-    return replace(task, penalty=penalty, prior=prior, bounds=bounds)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from thetahat.data.design.matrix import Design
 from thetahat.data.design.products import Products, coding_of, width_of
 from thetahat.errors import DataError
@@ -51,7 +49,7 @@ def _sources(result: Result, record: dict[str, Any]) -> Sources:
         name, terms = entry["parameter"], tuple(entry["terms"])
         link = link_for(parameters[name], entry["link"] if entry["link"] in LINKS else None)
         _require(link.name == entry["link"], f"a known link for {name}")
-        sources.predictors.append(Predictor(name, link, Design(np.empty((0, len(terms))), terms)))
+        sources.predictors.append(Predictor(name, link, Design.without_rows(terms)))
         if "formula" in entry:
             _check_products(entry["products"], len(terms))
             sources.recipes[name] = Products(str(entry["formula"]), terms, entry["products"])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thetahat.calculus.lanes import Lane, power_of_two
-from thetahat.engines.matrix import WIDE_BLOCK, is_sparse
+from thetahat.engines.matrix import block_length
 from thetahat.engines.table import BLOCK, Floats
 from thetahat.errors import DataError
 from thetahat.families.domains import Units
@@ -98,9 +98,8 @@ class Regression(Surface):
 
     def _bind(self) -> None:
         pairs = zip(self.coefficients, self.task.predictors, strict=True)
-        # Firth's penalty makes each block dense.
-        is_wide = any(is_sparse(each.design.matrix) for each in self.task.predictors)
-        length = WIDE_BLOCK if is_wide and not _is_firth(self.task.penalty) else BLOCK
+        matrices = [each.design.matrix for each in self.task.predictors]
+        length = BLOCK if _is_firth(self.task.penalty) else block_length(matrices)  # Firth makes each block dense.
         self.linears = [coefficients.linear(predictor, length) for coefficients, predictor in pairs]
         self.loglik = self.row_sum(RowChart.walled)
         self.parts, whole = self.loglik.parts, self.task.whole
@@ -292,6 +291,8 @@ class Regression(Surface):
 
 
 def _is_firth(penalty: Any) -> bool:
+    if penalty is None:
+        return False  # Most fits need not import the penalties.
     from thetahat.likelihood.penalties import Firth
 
     return isinstance(penalty, Firth)
