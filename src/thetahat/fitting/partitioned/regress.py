@@ -29,7 +29,8 @@ from thetahat.engines.cluster import Shipped
 from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError, unknown_name
 from thetahat.families.family import Family
-from thetahat.fitting.regression.request import Options, Sources, by_name, columns_needed, task_for
+from thetahat.fitting.regression.options import Options, by_name
+from thetahat.fitting.regression.request import Sources, columns_needed, task_for
 from thetahat.inference.regression.request import Request
 from thetahat.likelihood.partitioned import Passes
 from thetahat.likelihood.regression.surface import Frame, Regression
