@@ -115,3 +115,17 @@ def test_vectors_and_labels():
 def test_elsewhere_the_error_is_clear(data, family, message):
     with pytest.raises(th.DataError, match=message):
         th.mvu(data, family)
+
+
+def test_the_moments_of_a_custom_law_with_a_moving_end():
+    @th.family(theta=th.real, support=lambda theta: th.Interval(theta, np.inf))
+    def delayed(x, theta):
+        return theta - x
+
+    @th.family(theta=th.positive, support=lambda theta: th.Interval(0, theta))
+    def flat(x, theta):
+        return -np.log(theta)
+
+    x = [2.5, 3.1, 4.0, 7.5, 2.2]
+    assert th.mvu(x, delayed) == pytest.approx({"theta": 2.0, "mean": 3.0, "variance": 1.0})
+    assert th.mvu(x, flat) == pytest.approx({"theta": 9.0, "mean": 4.5, "variance": 7 / 5 * 7.5**2 / 12})

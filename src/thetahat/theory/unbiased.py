@@ -49,6 +49,9 @@ class Unbiased:
         terms |= {name: law.formula(target) for name, target in targets.items()}
         found = {name: estimable.estimator(term) for name, term in terms.items() if term is not None}
         self._estimators = {name: estimator for name, estimator in found.items() if estimator}
+        for name, estimator in estimable.moments_at_edge().items() if moments else ():
+            if name not in family.names and name not in targets:
+                self._estimators.setdefault(name, estimator)
         self.names = list(self._estimators)
         if not self.names:
             raise DataError(

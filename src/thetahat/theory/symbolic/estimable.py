@@ -169,3 +169,24 @@ class Estimable:
         corrected = target + side * target.diff(symbol) / (end.diff(symbol) * N * density)
         function = self._numeric(corrected.xreplace({symbol: mle}), extreme, N)
         return lambda x: function(x.max(-1) if side > 0 else x.min(-1), x.shape[-1]) + np.zeros(x.shape[:-1])
+
+    def moments_at_edge(self) -> dict[str, Estimator]:
+        """The mean and the variance, which need no formula. Given the extreme, the rest follow the fitted law."""
+        if self._edge is None:
+            return {}
+        family, (_, extreme, mle) = self.law.family, self._edge
+        estimate = self._numeric(mle, extreme)
+
+        def fitted(x: Floats) -> tuple[Any, dict[str, Any]]:
+            value = x.max(-1) if extreme == LARGEST else x.min(-1)
+            return value, {**self._known, self.law.free[0].name: estimate(value)}
+
+        def mean(x: Floats) -> Any:
+            n, (value, params) = x.shape[-1], fitted(x)
+            return ((n - 1) * family.mean(**params) + value) / n
+
+        def variance(x: Floats) -> Any:
+            n, (value, params) = x.shape[-1], fitted(x)
+            return ((n - 1) * family.variance(**params) + (family.mean(**params) - value) ** 2) / n if n > 1 else np.nan
+
+        return {"mean": mean, "variance": variance}
