@@ -25,7 +25,7 @@ def _assert_each_is_its_own_fit(fits, fit_of):
             assert fits.se[name][i] == pytest.approx(fit.se[name], rel=1e-4, nan_ok=True)
 
 
-@pytest.mark.parametrize("family", ["weibull", "gamma", "student_t"])
+@pytest.mark.parametrize("family", ["weibull", "gamma", "student_t", "gev"])
 def test_ragged_censored_truncated_weighted_groups(family):
     rng = np.random.default_rng(0)
     keys = rng.permutation(np.repeat(np.arange(25), rng.integers(1, 50, 25)))
@@ -149,3 +149,15 @@ def test_groups_of_vectors():
 def test_groups_of_labels():
     fits = th.fit_groups(list("aabcabbb"), "categorical", by=[1] * 4 + [2] * 4)
     assert np.array([fits.params[label] for label in "abc"]) == pytest.approx(np.array([[2, 1], [1, 3], [1, 0]]) / 4)
+
+
+def test_an_end_hidden_by_truncation_is_not_unique_in_a_batch_either():
+    x = np.random.default_rng(6).integers(1, 30, (8, 12))
+    options = {"family": "discrete_uniform", "truncation": (x.min(1, keepdims=True) - 1, None)}
+    assert set(th.fit_groups(x, **options).status) == {"not_unique"}
+
+
+def test_a_date_may_be_asked_for_as_text():
+    fits = th.fit_groups([1.0, 5.0], "exponential", by=np.array(["2020-01-01", "2020-01-02"], "M8[D]"))
+    assert ["2020-01-02" in fits, "2020-01-03" in fits, "soon" in fits] == [True, False, False]
+    assert fits["2020-01-02"].params == {"rate": 0.2}

@@ -31,8 +31,8 @@ def _is_allowed(model: Groups, ascent: Ascent) -> Any:
     for i, coordinate in enumerate(model.coordinates):
         allowed &= model.low[i] <= model.high[i]
         if coordinate.domain.whole:
-            # Its edges are whole, so no other value is in question when it presses on one.
-            allowed &= held[i] & (ascent.jet[1 + i] != 0)
+            # Its edges are whole, so no other value is in question when it presses on one, unless truncation hides it.
+            allowed &= held[i] & (ascent.jet[1 + i] != 0) & (not model.sample.is_truncated)
     return allowed
 
 
@@ -73,7 +73,8 @@ def store_best(
             if (won := rival.loglik > highest[rivalled]).any():
                 winners = rivalled[won]
                 _store_limit(limit, rival, won, batch, places[winners])
-                stored[winners], highest[winners] = True, rival.loglik[won]
+                # Where the limit's own maximum is not unique, the family's may not be either.
+                stored[winners], highest[winners] = rival.status[won] != Status.NOT_UNIQUE, rival.loglik[won]
     return stored
 
 

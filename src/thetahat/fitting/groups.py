@@ -60,11 +60,17 @@ class Fits:
         yield from self.keys
 
     def __contains__(self, key: Any) -> bool:
-        return key in self._places
+        return self._as_kept(key) in self._places
+
+    def _as_kept(self, key: Any) -> Any:
+        """A date may be asked for as text, or in any library's type."""
+        with suppress(TypeError, ValueError):
+            return np.datetime64(key) if self.keys.dtype.kind == "M" else key
+        return key
 
     def __getitem__(self, key: Any) -> Fit:
         """One group's fit. For a group that has none, this raises what `fit` would."""
-        return self._fit_at(self._places[np.datetime64(key) if self.keys.dtype.kind == "M" else key])
+        return self._fit_at(self._places[self._as_kept(key)])
 
     def _fit_at(self, index: int) -> Fit:
         return Fit(self._batch.result(index), self._batch.task_of(index))

@@ -104,13 +104,17 @@ def _squared(vectors: Floats) -> Floats:
     return (vectors[:, :, None] * vectors[:, None]).reshape(len(vectors), -1)
 
 
-def outermost(aims: Targets, entries: Indices, sides: Floats, starts: Starts, cutoff: float) -> Reached:
-    """For each entry and side (-1 or 1), the farthest that a climb from any of the starts gets."""
+def outermost(aims: Targets, entries: Indices, sides: Floats, starts: Starts, fence: Floats, cutoff: float) -> Reached:
+    """For each entry and side (-1 or 1), the farthest that a climb from any of the starts gets.
+
+    The `fence` is a box that keeps climbs from wandering along a level ridge until the floats fail.
+    """
     peak, count = aims.peak, len(entries)
     origins, slopes, _ = aims.jets(np.tile(peak.point, (count, 1)), entries, link=True)
     units = sides * np.array([peak.reach_of(slope) for slope in slopes])
     searches, ranks = np.indices((count, len(starts.points))).reshape(2, -1)
     barred, starts = _Barred(aims, cutoff, entries, origins, units).subset(searches), starts.take(ranks)
+    starts = Starts(starts.points, *(np.clip(side, starts.low, starts.high) for side in fence))
     progress = np.zeros(len(searches))
     for barrier in _BARRIERS:
         barred = replace(barred, barrier=barrier)
@@ -125,7 +129,12 @@ def outermost(aims: Targets, entries: Indices, sides: Floats, starts: Starts, cu
             kept = np.union1d(leaders, np.flatnonzero((behind > 1e-6) & (behind < 2 * barrier)))
             barred, starts, searches, progress = barred.subset(kept), starts.take(kept), searches[kept], progress[kept]
     last_gain = (progress - before)[leaders]
-    settled = np.isin(ascent.stop[leaders], (Stop.CONVERGED, Stop.FLAT)) & (last_gain < 3 * _BARRIERS[-2])
-    final = progress[leaders] + np.where(settled, last_gain / (_BARRIERS[-2] / _BARRIERS[-1] - 1), 0.0)
+    points, slopes = starts.points[leaders], ascent.jet[1 : 1 + len(peak.point), leaders].T
+    beyond_fence = np.where((points <= fence[0]) | (points >= fence[1]), abs(slopes * (points - peak.point)), 0.0)
+    settled = np.isin(ascent.stop[leaders], (Stop.CONVERGED, Stop.FLAT))
+    settled &= (last_gain < 3 * _BARRIERS[-2]) & (beyond_fence.sum(1) < 1e-4)
+    # A function may also be greatest inside the contour, where the barrier hardly holds it back.
+    is_held_back = settled & (peak.jets_at(points)[:, 0] - cutoff < 100 * _BARRIERS[-1])
+    final = progress[leaders] + np.where(is_held_back, last_gain / (_BARRIERS[-2] / _BARRIERS[-1] - 1), 0.0)
     values = unlinked(origins + units * np.sinh(final), aims.low, aims.high)
-    return Reached(starts.points[leaders], np.where(np.isfinite(final), values, np.nan), settled)
+    return Reached(points, np.where(np.isfinite(final), values, np.nan), settled)

@@ -13,6 +13,7 @@ import scipy
 
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, Error
+from thetahat.estimate.limits import fit_limit
 from thetahat.estimate.single import estimate
 from thetahat.inference.fitted import Peak
 from thetahat.inference.links import linked, unlinked
@@ -28,6 +29,16 @@ def holding(task: Task, values: Mapping[str, float]) -> Task:
     """The same task with more parameters fixed."""
     bounds, start = ({k: v for k, v in given.items() if k not in values} for given in (task.bounds, task.start))
     return replace(task, fixed={**task.fixed, **values}, bounds=bounds, start=start)
+
+
+def at_limit_laws(peak: Peak, names: Sequence[str], drop: float) -> Floats:
+    """The values that some parameters tend to in each limit law that is plausible, as a line for each law."""
+    model = peak.surface
+    if not isinstance(model, Model) or not model.task.is_plain or model.task.family.has_aliases:
+        return np.zeros((0, len(names)))
+    fits = filter(None, (fit_limit(model, limit, estimate) for limit in model.task.family.limits))
+    values = [[fit.params[name] for name in names] for fit in fits if fit.loglik >= peak.top - drop]
+    return np.reshape(values, (-1, len(names)))
 
 
 def widened(peak: Peak, names: Sequence[str], limits: Floats, drop: float) -> Floats:

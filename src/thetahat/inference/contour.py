@@ -7,7 +7,7 @@ for together. Any that does not settle in a few well-behaved steps is left to th
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from operator import mul
+from operator import lt, mul
 from typing import Any
 
 import numpy as np
@@ -104,8 +104,8 @@ def coordinate_limits(peak: Peak, names: Sequence[str], drop: float) -> Floats |
         return None
     if (points := _coordinate_points(peak, map(own.index, names), drop)) is None:
         return None
-    params = model.params(list(np.transpose(points)))
-    return np.sort([params[name][2 * k : 2 * k + 2] for k, name in enumerate(names)]).T
+    ends = [model.working_params(point) for point in points]
+    return np.array([sorted(end[name] for end in ends[2 * k : 2 * k + 2]) for k, name in enumerate(names)]).T
 
 
 def is_closed(peak: Peak, drop: float) -> bool:
@@ -161,9 +161,9 @@ def _stepper(size: int, index: int) -> Formula:
 
 def _coordinate_limit(peak: Peak, index: int, point: list[float], side: float, drop: float) -> list[float] | None:
     surface, step, settled = peak.surface, _stepper(len(point), index).single, False
-    base = peak.point.tolist()
+    base, low, high = peak.point.tolist(), surface.low, surface.high
     for _ in range(_MOST_STEPS):
-        sound = all(a < x < b for a, x, b in zip(surface.low, point, surface.high, strict=True))
+        sound = all(map(lt, low, point)) and all(map(lt, point, high))
         if settled:
             return point if sound else None
         if sound:

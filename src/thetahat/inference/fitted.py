@@ -1,5 +1,6 @@
 """A result together with the likelihood that it came from, which is rebuilt only when needed."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,10 +35,8 @@ class Peak:
     top: float
     """The value there, with any penalty."""
     result: Result
-
-    @cached_property
-    def jet(self) -> Floats:
-        return np.array(self.surface.objective(self.point.tolist()), dtype=float)
+    jet: Floats
+    """The value, gradient and Hessian there."""
 
     @property
     def sample(self) -> Sample | None:
@@ -73,16 +72,17 @@ class Peak:
     @cached_property
     def is_smooth(self) -> bool:
         """Whether a quadratic describes the surface around the estimate."""
-        result = self.result
-        if result.edges or result.limit or result.maximizers or self.held.any() or self.surface.kinked is not None:
+        result, surface = self.result, self.surface
+        if result.edges or result.limit or result.maximizers or surface.kinked is not None:
             return False
-        return bool(np.isfinite(result.cov).all() and np.isfinite(self.spread).all())
+        is_inside = all(a < x < b for a, x, b in zip(surface.low, self.point.tolist(), surface.high, strict=True))
+        return is_inside and math.isfinite(sum(result.cov.ravel().tolist()) + sum(self.spread.ravel().tolist()))
 
     @cached_property
     def spread(self) -> Floats:
         """The inverse curvature, which is the covariance of the coordinates where normal theory holds."""
         size = len(self.point)
-        return np.reshape(inverse_curvature(self.jet.tolist(), [False] * size), (size, size)).astype(float)
+        return np.array(inverse_curvature(self.jet.tolist(), [False] * size), dtype=float).reshape(size, size)
 
     @cached_property
     def widths(self) -> Floats:
@@ -140,9 +140,10 @@ class Fitted:
     def peak(self, purpose: str) -> Peak:
         """The estimate on its surface, once the data are known to be still those that were fitted."""
         self.require_task(purpose)
-        surface, result = self._surface, self.result
+        surface, result = self.task.surface(), self.result
         point: Point = result.point if result.point is not None else self._nearest
-        value = float(surface.objective(list(point))[0])
+        jet = surface.objective(list(point))
+        value = float(jet[0])
         if result.limit and value < result.loglik:
             # The point only approaches the limit.
             value = result.loglik
@@ -157,18 +158,13 @@ class Fitted:
             finding = ascend(surface, list(point))
             if not finding.is_attained:
                 raise DataError(f"{purpose} needs a maximum, but this fit is approximate and there is none near it.")
-            point, value = finding.ascent.point, finding.value
-        return Peak(surface, np.array(point, dtype=float), value, result)
-
-    @property
-    def _surface(self) -> Surface:
-        surface: Surface = self.task.surface()
-        return surface
+            point, value, jet = finding.ascent.point, finding.value, surface.objective(finding.ascent.point)
+        return Peak(surface, np.array(point, dtype=float), value, result, np.array(jet, dtype=float))
 
     @cached_property
     def _nearest(self) -> Point:
         """A point far along the way to a limit that the surface does not reach."""
-        surface, result = self._surface, self.result
+        surface, result = self.task.surface(), self.result
         found: Point = search(surface)[0].ascent.point
         # The search may have ended on a lesser peak. The limit lies at the end of some coordinate's range.
         running = {name: result.params[name] for name, reason in result.edges.items() if reason == "domain"}

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from thetahat.engines.table import Floats, Indices
+from thetahat.estimate.slices import moved
 from thetahat.inference import barrier, contour
 from thetahat.inference.fitted import Peak, support_edges
 from thetahat.inference.links import normal_quantile
@@ -19,10 +20,13 @@ from thetahat.progress import tracked
 _MOST_SCOUTED = _MOST_SURVEYS = 6
 # Climbs times rows.
 _MOST_BARRED = 4_000_000
+_UNDERFLOWING = 1e-300
+_ZOOMS, _NODES = 9, 16
 
 Scout = Callable[[int, float], list[Limit]]
 
 
+@lru_cache(maxsize=64)
 def drop_for(level: float, at_support_edge: bool = False) -> float:
     """Half the chi-square quantile: on 1 degree of freedom, or on 2 for an end of the support."""
     return -math.log1p(-level) if at_support_edge else normal_quantile(0.5 + level / 2) ** 2 / 2
@@ -48,7 +52,7 @@ def limits(aims: Targets, level: float, *, monotone: bool = False) -> Floats:
         # An error of order 1/n matters only when no regular parameter adds one of order 1/sqrt(n).
         drop = drop_for(level, bool(used) and all(coordinates[i].name in edges for i in used))
         if len(used) == 1 and (monotone or coordinates[used[0]].domain.whole):
-            found[:, entries] = _along_coordinate(aims, entries, used[0], drop)
+            found[:, entries] = _along_coordinate(aims, entries, used[0], drop, scout)
         else:
             found[:, entries] = np.transpose(list(_of_functions(aims, entries, used, drop, scout)))
     return np.sort(found, axis=0)
@@ -71,7 +75,18 @@ def _by_newton(aims: Targets, drop: float, uses: Any) -> Floats:
         points = contour.limit_points(peak, partial(aims.jets, link=True), entries, sides, drop)
     if (done := ~np.isnan(points[:, 0])).any():
         found[done] = aims.at(points[done], entries[done])
-    return found.reshape(2, -1)
+    found = found.reshape(2, -1)
+    return found if uses is not None else np.where(_spans_inner_points(aims, found, drop), found, np.nan)
+
+
+def _spans_inner_points(aims: Targets, found: Floats, drop: float) -> Any:
+    """Whether each entry's limits hold its values well inside the contour, as they do not across a pole."""
+    peak = aims.peak
+    spokes = 0.8 * peak.spread * np.sqrt(2 * drop / peak.spread.diagonal())
+    points = peak.point[:, None] + np.hstack((np.zeros((len(spokes), 1)), spokes, -spokes))
+    points = np.clip(points, peak.box[0, :, None], peak.box[1, :, None])
+    values = aims.values(np.repeat(points[:, None], aims.count, 1), np.arange(aims.count))
+    return ~((values < found[0, :, None]) | (values > found[1, :, None])).any(1)
 
 
 def _maxima(peak: Peak) -> list[Floats]:
@@ -79,15 +94,25 @@ def _maxima(peak: Peak) -> list[Floats]:
     return [peak.point, *(np.clip(point, *peak.box) for point in others)]
 
 
-def _along_coordinate(aims: Targets, entries: Indices, index: int, drop: float) -> Floats:
+def _along_coordinate(aims: Targets, entries: Indices, index: int, drop: float, scout: Scout) -> Floats:
     """The limits of entries that rise or fall with one coordinate."""
-    peak, values = aims.peak, []
-    for start in _maxima(peak):
-        for side in (-1, 1):
-            point, place = march(peak, AlongCoordinate(peak, index), start, side, drop)
-            points = np.tile(point, (len(entries), 1))
-            points[:, index] = place
-            values.append(aims.at(points, entries))
+    peak, values, sides = aims.peak, [], [-1, 1]
+    # Any corner may be a peak, and a march would have to try them all at every step.
+    has_peaked_corners = peak.surface.kinked is not None and peak.surface.may_have_other_peaks(peak.point.tolist())
+    if has_peaked_corners and (reached := _by_barrier(aims, entries, [], drop, scout)):
+        values += list(reached.values.reshape(2, -1))
+        if reached.settled.all():
+            sides = []
+
+    def values_at(point: Floats, place: float) -> Floats:
+        return aims.at(np.tile(moved(point.tolist(), index, place), (len(entries), 1)), entries)
+
+    for side in sides:
+        at_end = values_at(peak.point, peak.box[int(side > 0), index])
+        if aims.plausible is not None and (aims.plausible[:, entries] == at_end).all(1).any():
+            values.append(at_end)
+        else:
+            values += [values_at(*march(peak, AlongCoordinate(peak, index), at, side, drop)) for at in _maxima(peak)]
     return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
 
 
@@ -101,15 +126,19 @@ def _of_functions(aims: Targets, entries: Indices, used: list[int], drop: float,
     peak = aims.peak
     # The limits of the coordinates show where a function has a pole, a jump or a second slope.
     scouted = [] if len(used) > _MOST_SCOUTED else used or range(len(peak.point))
+    if peak.surface.kinked is not None and peak.is_batchable:
+        scouted = [peak.surface.kinked]
     ends = [(index, end) for index in scouted for end in scout(index, drop)]
     plausible = np.array([*_maxima(peak), *(end.point for _, end in ends)])
-    reached = _by_barrier(aims, entries, plausible, drop, scout) if used else None
+    reached = _by_barrier(aims, entries, ends, drop, scout) if used else None
     for rank, entry in enumerate(tracked(entries.tolist(), len(entries), "Profiling")):
         slicer, searches = AlongFunction(aims, entry), [rank, rank + len(entries)]
         points = np.vstack((plausible, reached.points[searches])) if reached else plausible
         places = aims.at(points, np.full(len(points), entry))
         values = places.tolist()
         values += [_far_value(slicer, peak, i, end.point, drop) for i, end in ends if math.isinf(end.place)]
+        if aims.may_have_poles:
+            values += [_extreme_on_way(aims, entry, end.point, side, drop) for _, end in ends for side in (-1, 1)]
         finite = np.flatnonzero(np.isfinite(places))
         for side, search, bound in zip((-1, 1), searches, (aims.low, aims.high), strict=True):
             if not len(finite) or {side * math.inf, bound} & set(values):
@@ -119,35 +148,57 @@ def _of_functions(aims: Targets, entries: Indices, used: list[int], drop: float,
                 values.append(reached.values[search])
             else:
                 values.append(_by_march(aims, entry, points[best], side, drop))
-        yield np.clip([np.fmin.reduce(values), np.fmax.reduce(values)], aims.low, aims.high)
+        extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+        yield np.clip(np.where(abs(extremes) < _UNDERFLOWING, 0.0, extremes), aims.low, aims.high)
 
 
 def _by_barrier(
-    aims: Targets, entries: Indices, plausible: Floats, drop: float, scout: Scout
+    aims: Targets, entries: Indices, ends: list[tuple[int, Limit]], drop: float, scout: Scout
 ) -> barrier.Reached | None:
     peak, surface = aims.peak, aims.peak.surface
     if not peak.is_batchable or any(coordinate.domain.whole for coordinate in surface.coordinates):
         return None
-    starts = barrier.in_whole_box(peak, plausible)
+    starts = barrier.in_whole_box(peak, np.array([*_maxima(peak), *(end.point for _, end in ends)]))
+    fence = np.outer([-np.inf, np.inf], np.ones(len(peak.point)))
+    for index, end in ends:
+        if math.isinf(end.place):
+            fence[int(end.place > 0), index] = end.point[index]
     if surface.kinked is not None:
         least, greatest = (end.place for end in scout(surface.kinked, drop))
         margin = np.nan_to_num((greatest - least) / 3, posinf=1.0)
         starts = barrier.between_corners(peak, least - margin, greatest + margin, peak.top - drop)
     if not 0 < 2 * len(entries) * len(starts.points) * len(peak.sample or ()) <= _MOST_BARRED:
         return None
-    reached = barrier.outermost(aims, *_both_sides(entries), starts, peak.top - drop)
+    reached = barrier.outermost(aims, *_both_sides(entries), starts, fence, peak.top - drop)
     for point in reached.points:
         check_height(peak, summit(peak)._replace(point=point, value=value_at(peak, point)))
     return reached
 
 
+def _extreme_on_way(aims: Targets, entry: int, end: Floats, side: int, drop: float) -> float:
+    """A function's extreme strictly between the peak and a plausible point: infinite at a pole, NaN if it has none."""
+    peak, first, last, spans = aims.peak, 0.0, 1.0, []
+    for _ in range(_ZOOMS):
+        shares = np.linspace(first, last, _NODES)
+        points = peak.point + shares[:, None] * (end - peak.point)
+        values = side * aims.at(points, np.full(_NODES, entry))
+        best = int(np.nan_to_num(values, nan=-np.inf).argmax())
+        first, last = shares[max(best - 1, 0)], shares[min(best + 1, _NODES - 1)]
+        spans.append(np.ptp(values))
+    if not (0 < shares[best] < 1 and value_at(peak, points[best]) >= peak.top - drop):
+        return math.nan
+    return side * (math.inf if spans[-1] > 1e3 * spans[1] > 0 else float(values[best]))
+
+
 def _far_value(slicer: AlongFunction, peak: Peak, index: int, point: Floats, drop: float) -> float:
     """What a function tends to as a coordinate without a limit runs on alone; NaN if it cannot do so alone."""
-    farther = point.copy()
-    farther[index] += 1e6 * (point[index] - peak.point[index])
-    if not value_at(peak, farther) >= peak.top - drop:
+    way = np.eye(len(point))[index] * (point - peak.point)
+    if not value_at(peak, point + 1e6 * way) >= peak.top - drop:
         return math.nan
-    origin, near, far = map(slicer.place_of, (peak.point, point, farther))
+    origin, halfway, near, far = map(slicer.place_of, (peak.point, point - way / 2, point, point + 1e6 * way))
+    # A function that has already levelled off can only seem to move on, as its formula loses its digits.
+    if abs(near - halfway) < 1e-3 * min(abs(near), peak.reach_of(slicer.gradient(peak.point))):
+        return math.nan
     if abs(far - origin) > 1e3 * abs(near - origin):
         return math.copysign(math.inf, far - origin)
     return 0.0 if abs(far) < 1e-9 * abs(origin) else far

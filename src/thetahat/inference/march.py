@@ -123,8 +123,11 @@ def _close_in(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: fl
             place = float(np.clip(round(place), min(inner.place, outer.place) + 1, max(inner.place, outer.place) - 1))
         found = slicer(place, nearest, max(abs(place - nearest.place), 0.02 * abs(gap), 1e-3 * span))
         check_height(peak, found)
-        if found.settled and abs(found.value - cutoff) < 2e-5 and found.slope and not slicer.whole:
-            return Limit(found.point, found.place + (cutoff - found.value) / found.slope), inner
+        if abs(found.value - cutoff) < 2e-5 and not slicer.whole:
+            if found.settled and found.slope:
+                return Limit(found.point, found.place + (cutoff - found.value) / found.slope), inner
+            inner, outer = found, found._replace(place=found.place + math.copysign(1e-3 * span, gap))
+            break
         inner, outer, advances = (found, outer, advances + 1) if found.value >= cutoff else (inner, found, 0)
     if again := _beyond(slicer, inner, outer, cutoff, span):
         return None, again

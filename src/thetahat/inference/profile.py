@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,8 @@ def _own_coordinates(peak: Peak) -> Peak | None:
     inward = np.where(peak.point <= peak.box[0], 1.0, np.where(peak.point >= peak.box[1], -1.0, 0.0))
     for nudge in (0.0, 1e-5):
         point = np.array(plain.point(surface.params((peak.point + nudge * inward * peak.widths).tolist())), dtype=float)
-        if np.isfinite(point).all() and np.isfinite(sum(plain.objective(point.tolist()))):
-            return replace(peak, surface=plain, point=point)
+        if np.isfinite(point).all() and np.isfinite(jet := np.array(plain.objective(point.tolist()))).all():
+            return replace(peak, surface=plain, point=point, jet=jet)
     return None
 
 
@@ -57,25 +58,26 @@ def _own_coordinates(peak: Peak) -> Peak | None:
 def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
     if not names:
         return np.zeros((2, 0))
-    plain = _own_coordinates(peak)
-    if (quick := contour.coordinate_limits(plain or peak, names, drop_for(level))) is not None:
-        return branches.widened(peak, names, quick, drop_for(level))
-    aims = targets.of_parameters(peak, names)
-    if plain and (shared := aims.dependence().sum(1) > 1).any():
-        found = np.empty((2, len(names)))
-        for chosen, place in ((shared, plain), (~shared, peak)):
-            if chosen.any():
-                chosen_aims = targets.of_parameters(place, np.array(names)[chosen].tolist())
-                found[:, chosen] = limits(chosen_aims, level, monotone=True)
-    else:
-        found = limits(aims, level, monotone=True)
-    found = branches.widened(peak, names, found, drop_for(level))
+    plain, drop = _own_coordinates(peak), drop_for(level)
+    if (quick := contour.coordinate_limits(plain or peak, names, drop)) is not None:
+        return branches.widened(peak, names, quick, drop)
+    plausible, found = branches.at_limit_laws(peak, names, drop), np.empty((2, len(names)))
+    # A parameter that mixes several working coordinates is easier to follow as a coordinate of its own.
+    is_mixed = (targets.of_parameters(peak, names).dependence().sum(1) > 1) & bool(plain)
+    for chosen, place in ((is_mixed, plain or peak), (~is_mixed, peak)):
+        if chosen.any():
+            aims = targets.of_parameters(place, list(compress(names, chosen)))
+            found[:, chosen] = limits(replace(aims, plausible=plausible[:, chosen]), level, monotone=True)
+    found = branches.widened(peak, names, _hull(found, plausible), drop)
+    if not peak.result.edges:
+        return found
     # The estimate may be at a limit, or on an end of the support, that the coordinates miss by a rounding.
     estimates = np.array([entry(peak.result.params, name) for name in names], dtype=float)
-    if peak.result.edges:
-        found = np.where(abs(found - estimates) <= 4 * np.spacing(abs(estimates)), estimates, found)
-        return np.array([np.minimum(found[0], estimates), np.maximum(found[1], estimates)])
-    return found
+    return _hull(np.where(abs(found - estimates) <= 4 * np.spacing(abs(estimates)), estimates, found), estimates)
+
+
+def _hull(ends: Floats, values: Floats) -> Floats:
+    return np.array([np.vstack((ends[0], values)).min(0), np.vstack((ends[1], values)).max(0)])
 
 
 @np.errstate(all="ignore")

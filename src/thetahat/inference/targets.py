@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from thetahat.engines.table import Floats, Indices
+from thetahat.families.domains import Units
 from thetahat.families.family import Params
 from thetahat.inference.entries import entry
 from thetahat.inference.fitted import Peak
@@ -55,6 +56,9 @@ class Targets:
     count: int
     low: float = -np.inf
     high: float = np.inf
+    may_have_poles: bool = False
+    plausible: Floats | None = None
+    """Lines of values that the entries are already known to reach."""
 
     def at(self, points: Floats, entries: Indices) -> Floats:
         """One value for each line of `points`."""
@@ -124,10 +128,22 @@ def of_parameters(peak: Peak, names: Sequence[str]) -> Targets:
     )
 
 
+def _means(model: Model, points: Floats) -> Floats | None:
+    """By the family's own formula, if it holds at all these points; NaN where it has lost its digits."""
+    family, params = model.task.family, model.params(list(points))
+    means = np.broadcast_to(family.mean(**params), points.shape[1:])
+    if not np.isfinite(means).all():
+        return None
+    standard = partial(model.standard.from_user, Units.LOCATION)
+    for location in (params[p.name] for p in family.parameters if p.units is Units.LOCATION):
+        means = np.where(abs(standard(location)) > 1e10 * (1 + abs(standard(means))), np.nan, means)
+    return means
+
+
 def of_quantity(peak: Peak, quantity: Quantity, count: int) -> Targets:
     surface, family = peak.surface, peak.result.family
     if not isinstance(quantity, Feature):
-        return Targets(peak, _point_by_point(peak, quantity.of_params, count), count)
+        return Targets(peak, _point_by_point(peak, quantity.of_params, count), count, may_have_poles=True)
     kind, at = quantity.kind, np.ravel(quantity.at)
     assert family is not None
     if not isinstance(surface, Model):
@@ -141,8 +157,8 @@ def of_quantity(peak: Peak, quantity: Quantity, count: int) -> Targets:
 
     def of_law(points: Floats, entries: Indices) -> Floats:
         # A working family may know its mean only as an integral. It is needed only at a limit.
-        if kind == "mean" and np.isfinite(means := feature_of(family, kind, at, surface.params(list(points)))).all():
-            return np.broadcast_to(means, points.shape[1:])
+        if kind == "mean" and (means := _means(surface, points)) is not None:
+            return means
         law, params = law_at(surface, list(points))
         if kind == "quantile" and has_no_quantile_formula(law):
             return quantile_from(median(), law, np.broadcast_to(at[entries, None], points.shape[1:]), params)

@@ -124,7 +124,7 @@ def _outcomes(
         yield values, values, np.where(counts > 0, counts * np.exp(family.logpdf(values, **params) - log_seen), 0.0)
         return
     cuts = [left, *([np.clip(params[family.kinks], left, right)] if family.kinks in params else []), right]
-    if halvings > _PLAIN_HALVINGS:
+    if is_cut := halvings > _PLAIN_HALVINGS:
         # Between two humps the quantile all but jumps, which no rule can follow unless a piece ends there.
         whole, outer = Window(family, params, left, right), np.log([0.002, 0.998])
         even = np.linspace(whole.quantile(*outer), whole.quantile(*outer[::-1]), _PIECES)
@@ -132,8 +132,13 @@ def _outcomes(
     logp, logq, weights = _tanh_sinh(halvings)
     for lower, upper in pairwise(cuts):
         inside = Window(family, params, lower, upper)
-        values = inside.quantile(logp, logq)
-        yield values, values, weights * np.exp(inside.log_mass - log_seen)
+        # A quantile may take a long search. Nodes spread over the values need none, and do if they find all the mass.
+        if is_cut:
+            values = lower + (upper - lower) * np.exp(logp)
+            shares = weights * (upper - lower) * np.exp(family.logpdf(values, **params) - inside.log_mass)
+        if not (is_cut and (abs(shares.sum(-1) - 1) < 1e-6).all()):
+            values, shares = inside.quantile(logp, logq), weights
+        yield values, values, shares * np.exp(inside.log_mass - log_seen)
 
 
 def _parts(
