@@ -32,6 +32,12 @@ def has_branches(nodes: Iterable[Expr]) -> bool:
     )
 
 
+def is_out_of_domain(error: Exception) -> bool:
+    """Whether this is how `math` or a factorisation says what NumPy's arithmetic says with a NaN."""
+    from_math = isinstance(error, ValueError) and str(error).startswith(("math domain", "expected a "))
+    return from_math or isinstance(error, OverflowError | np.linalg.LinAlgError)
+
+
 class Trace:
     """What a function computed, and the data that it used."""
 
@@ -226,8 +232,14 @@ class Vector(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator[Any]:
         return iter(self._entries)
 
-    def __getitem__(self, key: int | slice) -> Any:
-        return Vector(self._entries[key]) if isinstance(key, slice) else self._entries[key]
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return Vector(self._entries[key])
+        if not np.ndim(key):
+            return self._entries[key]
+        # An entry for each row, as in `level[group]`, is a sum over indicator columns.
+        places = np.arange(len(self))[np.asarray(key)]
+        return sum(entry * (places == i).astype(float) for i, entry in enumerate(self._entries))
 
     def sum(self) -> Any:
         return sum(self._entries)

@@ -2,9 +2,14 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from thetahat.estimate.ascend import ascend
+from thetahat.estimate.finding import Finding, Kind
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Stop, climb
+
+_NEGLIGIBLE_STEP, _SHORT_STEP = 1e-10, 1e-5
 
 
 def approach(surface: Surface, point: Point) -> Point:
@@ -18,6 +23,24 @@ def approach(surface: Surface, point: Point) -> Point:
                 break
             guide = guides.send(point)
     return point
+
+
+def with_curvature_at_peak(surface: Surface, coarse: Surface, finding: Finding) -> Finding:
+    """A climb's last jet is one short step from its peak. The coarse surface tells what that does to the Hessian."""
+    ascent, size = finding.ascent, len(finding.ascent.point)
+    is_inside = all(a < x < b for x, a, b in zip(ascent.point, surface.low, surface.high, strict=True))
+    if finding.kind is not Kind.PEAK or finding.pinned or ascent.stop != Stop.CONVERGED or not is_inside:
+        return finding
+    slopes, hessian = ascent.jet[1 : 1 + size], np.reshape(ascent.jet[1 + size :], (size, size))
+    step = -np.linalg.solve(hessian, slopes)
+    if _NEGLIGIBLE_STEP < np.abs(step).max(initial=0) < _SHORT_STEP:
+        before, after = (
+            np.reshape(coarse.objective(point.tolist())[1 + size :], (size, size))
+            for point in np.array([ascent.point - step, ascent.point])
+        )
+        if np.isfinite(change := (after - before) * surface.rows / coarse.rows).all():
+            ascent.jet = [*ascent.jet[: 1 + size], *(hessian + change).ravel().tolist()]
+    return finding
 
 
 def _has_arrived(surface: Surface, point: Point) -> bool:

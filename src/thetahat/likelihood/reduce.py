@@ -52,12 +52,16 @@ def _is_uniform(sample: Sample) -> bool:
     return sample.offsets is None and sample.is_exact and not by_row
 
 
-def thinned(sample: Sample, with_extremes: bool) -> Sample:
+def thinned_rows(rows: int) -> Any:
     """About a thirty-second of the rows, spread evenly but with no period that data could share."""
-    count = max(len(sample) // 32, LEAST_THINNED // 8)
-    steps, stride = np.arange(count), len(sample) // count
+    count = max(rows // 32, LEAST_THINNED // 8)
+    steps, stride = np.arange(count), rows // count
     # Each row's place within its stride follows the golden ratio, in 16-bit fixed point.
-    rows = steps * stride + (((steps * 40503) & 0xFFFF) * stride >> 16)
+    return steps * rows // count + (((steps * 40503) & 0xFFFF) * stride >> 16)
+
+
+def thinned(sample: Sample, with_extremes: bool) -> Sample:
+    rows = thinned_rows(len(sample))
     if with_extremes:
         rows[0], rows[-1] = sample.upper.argmin(), sample.lower.argmax()
     return sample.take(rows)

@@ -20,7 +20,8 @@ from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.families import numeric
 from thetahat.families.custom.by_ends import ByEnds, linear_terms
-from thetahat.families.custom.guess import Guesser
+from thetahat.families.custom.clumps import QUANTILES, clumps, is_clear_winner
+from thetahat.families.custom.guess import Guesser, digest
 from thetahat.families.custom.normaliser import exact_normaliser
 from thetahat.families.custom.numerical_law import NumericalLaw
 from thetahat.families.custom.written import Written, taking
@@ -174,18 +175,19 @@ class Declared(Family):
 
     @cached_property
     def _has_exact_normaliser(self) -> bool:
-        return self._formulas["logpdf"].is_smooth and isinstance(self._declaration.support, Interval)
+        return self._formulas["logpdf"].joins_smoothly and isinstance(self._declaration.support, Interval)
 
     @cached_property
     def _log_normaliser(self) -> Callable[..., Value]:
-        density = self._formulas["logpdf"]
-        if density.expr is not None and self._has_exact_normaliser and not self._declaration.normalized:
-            return exact_normaliser(density.expr, density.symbols, self._each_law)
-        return numerical(partial(self._each_law, NumericalLaw.log_total, 0.0))
+        differenced = numerical(partial(self._each_law, NumericalLaw.log_total, 0.0))
+        if not self._declaration.normalized and self._has_exact_normaliser:
+            return exact_normaliser(self._formulas["logpdf"], self._each_law, differenced)
+        return differenced
 
     def _law(self, law: list[float]) -> NumericalLaw:
         density, values = self._formulas["logpdf"], list(map(np.float64, law))
-        return NumericalLaw(lambda x: density(x, *values), self.ends(**self._named(values)), self.discrete, law)
+        ends = self.ends(**self._named(values))
+        return NumericalLaw(lambda x: density(x, *values), ends, self.discrete, law, density.seams(*values))
 
     @np.errstate(all="ignore")
     def _each_law(self, compute: Callable[[NumericalLaw, Floats], Any], x: Any, *values: Any) -> Any:
@@ -267,6 +269,16 @@ class Declared(Family):
             "is right. If a constant is missing, declare normalized=False."
         )
 
+    def _require_normalisable(self, data: Summary) -> None:
+        """Refuse a density whose integral is infinite at each of many guesses, unless it is finite at a probe."""
+        guesses = [self._listed(guess) for guess in self._guesser_for(data).others()]
+        if all(self._log_normaliser(*law) == np.inf for law in [*guesses, *self._probes[1:].T]):
+            raise DataError(
+                f"The density of {self.name} cannot be normalised: its total over {self.support} is infinite at every "
+                "parameter value that was tried. Check that the function returns the log of the density, or give "
+                "the window in which the data were seen as support=."
+            )
+
     def _vet(self, rows: Floats, params: Params) -> None:
         """Check, the first time that there are data, what could not be checked without them."""
         formulas, law = self._formulas, [np.ravel(params[name])[0] for name in self.names]
@@ -303,7 +315,9 @@ class Declared(Family):
         logs = np.where(ends.holds(rows), density(rows, *trials), -np.inf)
         if self._may_spike and self._declaration.normalized and len(rows) > 2:
             # A row earns nothing for a density far above what the gaps beside it bear out.
-            logs = np.minimum(logs, np.log(2 * weights / np.gradient(rows, axis=0)))
+            most = np.log(2 * weights / np.gradient(rows, axis=0))
+            # An infinite one is a normalising constant that has underflowed, and must not earn the most.
+            logs = np.where(logs == np.inf, -np.inf, np.minimum(logs, most))
         scores = (logs * weights).sum(-2)
         if not self._declaration.normalized:
             # The trapezium rule, on the rows and a ladder beyond them, is good enough to choose a start.
@@ -336,19 +350,34 @@ class Declared(Family):
             raise DataError(
                 f"A variable that {self.name} reads has changed since this family was built from it. Declare it again."
             )
-        guesser = Guesser(self._score, self.parameters, data, {**self._suggested(data), **data.known})
+        held = {**self._suggested(data), **data.known}
+        guesser = Guesser(self._score, self.parameters, data, held)
         guess = guesser.best()
         if not self._is_vetted:
+            law = [np.ravel(value)[0] for value in self._listed(guess)]
+            if not self._declaration.normalized and data.offsets is None and self._log_normaliser(*law) == np.inf:
+                self._require_normalisable(data)
             self._vet(guesser.rows[:, 0], guess)
-        return guess
+        if data.offsets is None or not self._shares:
+            return guess
+        return Guesser(self._score, self.parameters, data, held, rows=QUANTILES).moved_to_clumps(guess, data.count)
+
+    @cached_property
+    def _shares(self) -> list[int]:
+        """The places of the parameters that may be a component's share."""
+        return [i for i, p in enumerate(self.parameters) if self._may_spike and (p.domain.low, p.domain.high) == (0, 1)]
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Any:
         # A peak cut off by its window may be whole at the start, and not at the estimate.
         if self._declaration.normalized:
             self._require_normalised(params)
-        several = self._guesser_for(data).sees_several_peaks(params)
-        has_share = self._may_spike and any((p.domain.low, p.domain.high) == (0, 1) for p in self.parameters)
-        return several | ((has_share or self._declaration.start is not None) and data.offsets is None)
+        if data.offsets is None and (self._shares or self._declaration.start is not None):
+            return True
+        if shares := [i for i in self._shares if self.names[i] not in data.known]:
+            rows = digest(data, QUANTILES)[0]
+            values = [np.broadcast_to(value, rows.shape[1]) for value in self._listed(params)]
+            return ~np.all([is_clear_winner(self._formulas["logpdf"], rows, values, i, data.count) for i in shares], 0)
+        return self._guesser_for(data).sees_several_peaks(params)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -397,13 +426,26 @@ class Declared(Family):
                 gaps = np.unique(np.abs(data.x - value))
                 if is_narrower(value, gaps[1] / 100):
                     return f"the density collapses on one value, at {name} = {value:.6g}"
+        return self._broken_down(data, values)
+
+    def _broken_down(self, data: Summary, values: list[Any]) -> str | None:
+        """Once a peak has left its window, its normalising constant is all rounding error, which a climb exploits."""
+        has_left = any(
+            p.domain is real and not np.all((data.min <= value) & (value <= data.max))
+            for p, value in zip(self.parameters, values, strict=True)
+        )
+        if has_left and self._declaration.normalized and not any(map(np.ndim, values)):
+            if (total := self._log_normaliser(*values)) > _NORMALISED:
+                return f"the density's total grows to {np.exp(total):.4g} instead of staying 1"
         return None
 
     def restarts(self, data: Summary) -> Iterator[Params]:
         yield from self._guesser_for(data).others()
         if self._may_spike and len(data.x) > 400:
             # A narrow peak on a background holds too few rows to show among the usual few quantiles.
-            yield from Guesser(self._score, self.parameters, data, data.known, rows=200).on_clump()
+            guesser = Guesser(self._score, self.parameters, data, data.known, rows=QUANTILES)
+            for clump in clumps(guesser.rows):
+                yield from guesser.on_clump(clump)
 
 
 @lru_cache(maxsize=32)

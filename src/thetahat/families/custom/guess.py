@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 
 from thetahat.engines.table import Floats
+from thetahat.families.custom.clumps import Clump, clumps
 from thetahat.families.domains import Interval, Parameter
 from thetahat.families.summary import Summary
 
 _ROWS = 40
 _TRIALS = 400
 _GROUPS_AT_ONCE = 128
+# A gain in log-likelihood that chance seldom gives a clump.
+_MARKED = 5.0
 _PURE = np.array([1.0, 0.5, 2.0, 0.1, 5.0, 0.01, -0.1, -1.0])
 _SHARES = np.array([0.5, 0.25, 0.75, 0.1, 0.9, 0.02, 0.98, 0.4])
 
@@ -57,17 +60,6 @@ def _trials(domain: Interval, rows: Floats, weights: Floats) -> Floats:
     return np.where(domain.holds(trials) & (domain.whole | ((trials > low) & (trials < high))), trials, np.nan)
 
 
-def _clumps(rows: Floats) -> Iterator[tuple[float, float]]:
-    """For a few lengths of run, the middle and width of the run of rows that is densest for its surroundings."""
-    for length in (3, 7, 16):
-        firsts = np.arange(len(rows) - length)
-        before, after = np.maximum(firsts - 25, 0), np.minimum(firsts + length + 25, len(rows) - 1)
-        widths = rows[firsts + length] - rows[firsts]
-        crowding = (rows[after] - rows[before]) / (after - before) / widths
-        best = np.nan_to_num(crowding, posinf=0.0).argmax()
-        yield rows[best] + widths[best] / 2, widths[best]
-
-
 class Guesser:
     def __init__(
         self, score: Score, parameters: Sequence[Parameter], data: Summary, held: Mapping[str, Any], rows: int = _ROWS
@@ -82,6 +74,7 @@ class Guesser:
         self._trials = [trials[~np.isnan(trials).all(1)] if len(trials) > 1 else trials for trials in self._trials]
         self._loose = [i for i, trials in enumerate(self._trials) if len(trials) > 1]
         self._spreads = [i for i in self._loose if (parameters[i].domain.low, parameters[i].domain.high) == (0, np.inf)]
+        self._shares = [i for i in self._loose if (parameters[i].domain.low, parameters[i].domain.high) == (0, 1)]
         self._located = [i for i in self._loose if parameters[i].domain.holds(self.rows[[0, -1]]).all()]
 
     def _scores(self, trials: Sequence[Floats], groups: int | None = None) -> Floats:
@@ -139,16 +132,31 @@ class Guesser:
             several |= self._rises(values, index)[1].sum(0) > 1
         return bool(several[0]) if self._single else several
 
-    def on_clump(self) -> Iterator[dict[str, Any]]:
-        """For one sample, guesses that put a narrow peak where the rows stand most above their surroundings."""
+    def on_clump(self, clump: Clump) -> Iterator[dict[str, Any]]:
+        """Guesses that put a small, narrow peak on a clump, with each parameter that may be its location or width.
+
+        Given the choice, the trials would make the peak broad, to make up for their own coarse background.
+        """
         locations = [i for i in self._located if i not in self._spreads]
-        for (place, width), location in product(_clumps(self.rows[:, 0]), locations):
+        shares, half = np.outer([0.5, 1.0, 2.0], clump.share), clump.width / 2
+        for location, spread in product(locations, self._spreads or [None]):
+            own = dict.fromkeys(self._shares, np.concatenate([shares, 1 - shares]))
+            own |= {location: clump.middle[None], spread: np.array([half, half**2, 1 / half])}
             clumped = copy.copy(self)
-            clumped._trials = list(self._trials)
-            clumped._trials[location] = np.array([[place]])
-            for i in self._spreads:
-                clumped._trials[i] = np.concatenate([self._trials[i], [[width / 2]]])
+            clumped._trials = [own.get(i, trials) for i, trials in enumerate(self._trials)]
             yield clumped.best()
+
+    def moved_to_clumps(self, guess: dict[str, Any], count: Any) -> dict[str, Any]:
+        """For a batch, which gets one cheap climb: each group that has a marked clump starts with a peak on it."""
+        found = Clump(*np.swapaxes(list(clumps(self.rows)), 0, 1))
+        groups = np.arange(self.rows.shape[1])
+        clump = Clump(*(field[found.gain.argmax(0), groups] for field in found))
+        is_marked = clump.gain * count > _MARKED
+        guesses = np.array([list(each.values()) for each in (self.on_clump(clump) if is_marked.any() else ())])
+        if not len(guesses):
+            return guess
+        best = guesses[self._scores(list(guesses.swapaxes(0, 1))).argmax(0), :, groups]
+        return {name: np.where(is_marked, best[:, i], guess[name]) for i, name in enumerate(self._names)}
 
     def others(self) -> Iterator[dict[str, Any]]:
         """For one sample, the tops of the rises seen from the best guess, and then the runners-up."""

@@ -29,10 +29,17 @@ def continuous_quantiles(density: Density, tails: Tails, marks: Floats, odds: Fl
     if len(odds) > 4 * _GUIDES:
         marks = np.union1d(marks, continuous_quantiles(density, tails, marks, np.linspace(-12, 12, _GUIDES)))
     parts = np.array_split(odds, len(odds) // _AT_ONCE + 1)
-    return np.concatenate([_refined(density, tails, part, *_brackets(tails, marks, part)) for part in parts])
+    return np.concatenate([_refined(density, tails, marks, part) for part in parts])
 
 
-def _refined(density: Density, tails: Tails, odds: Floats, low: Floats, high: Floats, share: Floats) -> Floats:
+def _towards(end: float, x: Floats, ahead: Floats) -> Floats:
+    """Newton's step in the log of the distance from an end, where the mass falls as a power of that distance."""
+    nearer = end + (x - end) * np.exp((ahead - x) / (x - end))
+    return np.where(nearer == end, np.nextafter(end, x), nearer)
+
+
+def _refined(density: Density, tails: Tails, marks: Floats, odds: Floats) -> Floats:
+    low, high, share = _brackets(tails, marks, odds)
     x = low + (high - low) * np.where((share > 0) & (share < 1), share, 0.5)
     found, active = x.copy(), np.arange(len(x))
     for _ in range(_MOST_STEPS):
@@ -40,10 +47,14 @@ def _refined(density: Density, tails: Tails, odds: Floats, low: Floats, high: Fl
         gap = below - above - odds[active]
         low, high = np.where(gap < 0, x, low), np.where(gap < 0, high, x)
         ahead = x - gap * np.exp(below + above - np.logaddexp(below, above) - density(x))
+        # Halving would take a step for each binary digit that a quantile shares with an end of the support.
+        ahead = np.where((ahead < low) & (low == marks[0]), _towards(marks[0], x, ahead), ahead)
+        ahead = np.where((ahead > high) & (high == marks[-1]), _towards(marks[-1], x, ahead), ahead)
         is_inside = (low <= ahead) & (ahead <= high)
+        # A step of Newton's squares the gap, unless the floats are too sparse for that.
+        has_arrived = is_inside & ((np.abs(gap) < 1e-6) | (np.abs(ahead - x) <= np.abs(np.spacing(x))))
         found[active] = x = np.where(is_inside, ahead, low / 2 + high / 2)
-        # A step of Newton's squares the gap.
-        going = ~(is_inside & (np.abs(gap) < 1e-6)) & (high - low > 4e-16 * np.abs(x))
+        going = ~has_arrived & (high - low > 4e-16 * np.abs(x))
         if not going.any():
             break
         active, x, low, high = active[going], x[going], low[going], high[going]

@@ -1,7 +1,8 @@
 """The log normalising constant of a traced density, with exact derivatives from a single integration.
 
 Its derivatives are cumulants of the log density's own: the slope is the mean score, and so on.
-That holds while the support stays put and the density has no corner that moves.
+That holds while the support stays put and the density has no corner that moves. Where two branches
+join smoothly, it holds up to the second derivatives.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from thetahat.calculus.derive import partials
-from thetahat.calculus.graph import Expr, TraceError
+from thetahat.calculus.graph import TraceError
 from thetahat.calculus.primitive import Opaque, Order
 from thetahat.calculus.source import evaluator
 from thetahat.engines.table import Floats, Indices
 from thetahat.families.custom.numerical_law import NumericalLaw
+from thetahat.families.custom.written import Written
 
 Index = tuple[int, ...]
 """The parameters in which a derivative is taken, rising and with repeats."""
@@ -35,19 +37,23 @@ def _cumulant(index: Index, slopes: dict[Index, Any], shares: Floats) -> float:
     return float(np.sum(shares * terms))
 
 
-def exact_normaliser(density: Expr, symbols: Sequence[Expr], each_law: Callable[..., Any]) -> Opaque:
-    """`symbols` are x and the parameters. `each_law(compute, x, *parameters)` maps `compute` over laws."""
+def exact_normaliser(density: Written, each_law: Callable[..., Any], differenced: Callable[..., Any]) -> Opaque:
+    """`each_law(compute, x, *parameters)` maps `compute` over laws. `differenced` serves for higher derivatives."""
+    symbols, most_exact = density.symbols, 3 if density.is_smooth else 2
 
     @cache
     def slopes_up_to(degree: int) -> tuple[list[Index], Callable[..., Any]]:
         if degree > 3:
             raise TraceError("a normalising constant has only three derivatives")
-        found = partials(density, symbols[1:], degree)
+        found = partials(density.expr if degree <= most_exact else differenced(*symbols[1:]), symbols[1:], degree)
         return list(found), evaluator(symbols, list(found.values()))
 
     def log_total(orders: Sequence[Order], *values: Any) -> Any:
         wanted = [tuple(i for i, count in enumerate(order) for _ in range(count)) for order in orders]
-        indices, evaluate = slopes_up_to(max(map(len, wanted)))
+        indices, evaluate = slopes_up_to(degree := max(map(len, wanted)))
+        if degree > most_exact:
+            found = evaluate(0.0, *values)
+            return [found[indices.index(index)] for index in wanted]
 
         def compute(law: NumericalLaw, places: Indices) -> Any:
             total, nodes, shares = law.quadrature()

@@ -16,9 +16,12 @@ _NO_CUTS = np.empty(0)
 class NumericalLaw:
     """Use it with floating-point warnings silenced."""
 
-    def __init__(self, density: Density, ends: Interval, discrete: bool, values: Sequence[float]) -> None:
-        """`density` is the log density up to a constant, and `values`, its parameters, hint at where it lies."""
+    def __init__(
+        self, density: Density, ends: Interval, discrete: bool, values: Sequence[float], seams: Sequence[float]
+    ) -> None:
+        """`density` is the log density up to a constant, `values` its parameters, and `seams` where it switches."""
         self._density, self._discrete, self.values = density, discrete, values
+        self._hints = [*values, *seams]
         self.low, self.high = float(ends.low), float(ends.high)
         if discrete:
             self.low = np.ceil(self.low) if ends.has_low else np.floor(self.low) + 1
@@ -27,7 +30,7 @@ class NumericalLaw:
     def _log_masses(self, density: Density, cuts: Floats, terms: Terms | None = None) -> Floats:
         if not self.low < self.high + self._discrete:
             return np.full(len(cuts) + 1, np.nan)
-        return (log_sums if self._discrete else log_integrals)(density, self.low, self.high, cuts, self.values, terms)
+        return (log_sums if self._discrete else log_integrals)(density, self.low, self.high, cuts, self._hints, terms)
 
     def log_total(self, _: Any = None) -> float:
         return float(self._log_masses(self._density, _NO_CUTS)[0])
@@ -76,7 +79,7 @@ class NumericalLaw:
     def _marks(self, depth: float) -> Floats:
         """Points that span all but a share of about `exp(-depth)` of the mass."""
         place = np.floor if self._discrete else np.positive
-        marks = np.unique(place(landmarks(lambda x: self._density(place(x)), self.low, self.high, self.values)))
+        marks = np.unique(place(landmarks(lambda x: self._density(place(x)), self.low, self.high, self._hints)))
         masses = self._density(marks) + np.log(np.gradient(marks))
         masses = np.where(masses < np.inf, masses, -np.inf)
         heavy = np.flatnonzero(masses >= masses.max() - depth - 10)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.calculus import graph
-from thetahat.calculus.capture import has_branches
+from thetahat.calculus.capture import has_branches, is_out_of_domain
 from thetahat.calculus.derive import partials
 from thetahat.calculus.graph import ROW, VARIABLE, Expr, TraceError, Value
 from thetahat.calculus.source import evaluator
@@ -18,6 +18,7 @@ from thetahat.calculus.special.numerical import numerical
 from thetahat.errors import DataError
 
 X = graph.column("x")
+_COMPARISONS = ("less", "less_equal", "maximum", "minimum")
 
 
 def taking(function: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
@@ -68,7 +69,8 @@ class Written:
         self.symbols = [X, *map(graph.variable, names)]
         self.seen = self.trace()
         self.expr = self.seen if self.seen is not None and self._is_faithful(self.seen) else None
-        self.is_smooth = self.expr is not None and not has_branches(graph.walk([self.expr]))
+        self._branching = [] if self.expr is None else [f for f in graph.walk([self.expr]) if has_branches([f])]
+        self.is_smooth = self.expr is not None and not self._branching
         """Whether it is traced, and has no corner or step that moves with the parameters."""
         if self.expr is not None:
             self.expr = _mended_at_zero(self.expr, has_edges, meets_zero)
@@ -112,7 +114,7 @@ class Written:
             return float(self._call(*map(np.float64, args)))
         except (ArithmeticError, ValueError) as error:
             # The `math` module raises where NumPy gives NaN or an infinity.
-            if isinstance(error, ArithmeticError) or str(error).startswith(("math domain", "expected a ")):
+            if isinstance(error, ArithmeticError) or is_out_of_domain(error):
                 return np.nan
             raise
 
@@ -146,14 +148,43 @@ class Written:
         value, shape = self._evaluate(*args)[0], np.broadcast(*args, 0).shape
         return value if np.shape(value) == shape else np.broadcast_to(value, shape)
 
+    @cached_property
+    def _switches(self) -> list[Expr]:
+        """Formulas in x and the parameters, at whose roots this one goes from one branch to another."""
+        switches = [f.args[0] for f in self._branching if f.op is graph.ABS]
+        switches += [f.args[0] - f.args[1] for f in self._branching if f.op.name in _COMPARISONS]
+        return [f for f in switches if f.depends & ROW]
+
+    @cached_property
+    def _gaps(self) -> Callable[..., Any]:
+        return evaluator(self.symbols, self._switches)
+
+    @np.errstate(all="ignore")
+    def seams(self, *values: Any) -> list[Any]:
+        """The values of x at which the branches meet, if the switches are linear in x."""
+        pairs = zip(self._gaps(0.0, *values), self._gaps(1.0, *values), strict=True) if self._switches else ()
+        return [np.divide(at_zero, at_zero - at_one) for at_zero, at_one in pairs]
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def joins_smoothly(self) -> bool:
+        """Whether its branches meet with the same value and slopes, as a Crystal Ball's core and tail do."""
+        others = [f for f in self._branching if not f.op.name.startswith("logical_")]
+        if self.expr is None or len(others) > len(self._switches):
+            return False
+        values = self._probes[1:]
+        jet = evaluator(self.symbols, list(partials(self.expr, self.symbols[1:], 1).values()))
+        for index, seam in enumerate(self.seams(*values)):
+            left, right = (np.broadcast_arrays(*jet(seam + side, *values), seam) for side in (-1e-10, 1e-10))
+            is_root = np.all(np.abs(self._gaps(seam, *values)[index]) < 1e-12)
+            if not (is_root and np.isfinite(left).all() and np.allclose(left, right, rtol=1e-7, atol=1e-7)):
+                return False
+        return True
+
     def kinked(self) -> str | None:
         """The parameter, if any, at whose value the formula switches from one branch to another."""
-        nodes = [] if self.expr is None else graph.walk([self.expr])
-        switches = [f.args[0] for f in nodes if f.op is graph.ABS]
-        switches += [f.args[0] - f.args[1] for f in nodes if f.op.name in ("less", "less_equal", "maximum", "minimum")]
-        switches = [f for f in switches if f.depends & ROW and f.depends & VARIABLE]
-        for i, name in enumerate(self._names if switches else (), 1):
-            gaps = evaluator(self.symbols, switches)(self._probes[i], *self._probes[1:])
+        for i, name in enumerate(self._names if self._switches else (), 1):
+            gaps = self._gaps(self._probes[i], *self._probes[1:])
             if any(np.all(np.abs(gap) < 1e-12) for gap in gaps):
                 return name
         return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from thetahat.calculus.capture import is_out_of_domain
 from thetahat.errors import DataError
 from thetahat.families.family import Params
 
@@ -29,12 +30,6 @@ def double_precision() -> Any:
     jax = sys.modules["jax"]
     # Before version 0.8 the switch was experimental.
     return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
-
-
-def is_out_of_domain(error: Exception) -> bool:
-    """Whether this is how `math` or a factorisation says what NumPy's arithmetic says with a NaN."""
-    from_math = isinstance(error, ValueError) and str(error).startswith(("math domain", "expected a "))
-    return from_math or isinstance(error, OverflowError | np.linalg.LinAlgError)
 
 
 def written(arguments: Params) -> str:

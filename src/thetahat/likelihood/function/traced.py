@@ -18,10 +18,8 @@ from thetahat.engines.table import Floats, Indices
 from thetahat.likelihood.function.objective import FunctionObjective
 from thetahat.likelihood.function.squares import guiding_jet
 from thetahat.likelihood.jets import jet_outputs
-from thetahat.likelihood.reduce import LEAST_THINNED
+from thetahat.likelihood.reduce import LEAST_THINNED, thinned_rows
 from thetahat.likelihood.surface import Point
-
-_THINNING = 32
 
 
 def coordinate_symbols(size: int) -> list[Expr]:
@@ -137,7 +135,5 @@ class Traced(FunctionObjective):
 
 
 def _thinned(table: Table) -> Table:
-    count = max(table.rows // _THINNING, LEAST_THINNED // 8)
-    # One row from each of `count` equal stretches, at no period that the data could share.
-    rows = ((np.arange(count) + np.random.default_rng(0).random(count)) * (table.rows / count)).astype(np.intp)
-    return Table({name: column.take(rows, mode="clip") for name, column in table.columns.items()}, count)
+    rows = thinned_rows(table.rows)
+    return Table({name: column[rows] for name, column in table.columns.items()}, len(rows))
