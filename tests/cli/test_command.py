@@ -110,6 +110,8 @@ def test_summary(run):
         (FANS, "--family weibull --quantile 10", "between 0 and 1"),
         (FANS, "--family weibull --quantile ten", "ten"),
         (FANS, "--family weibull --lower hours", "go together"),
+        (FANS, "--column hours --censor-code 0", "needs --event"),
+        (FANS, "--column hours --truncate-below 1,000", "no commas"),
         (FANS, "--family weibull --sheet 1", "not a workbook"),
         (FANS, "--family weibull --colum hours", "--column"),
         (FANS, "--column hours --by failed", "--by needs --family"),

@@ -107,7 +107,7 @@ def test_the_commands_group_picture_has_the_intervals_of_its_table(tmp_path, mon
 
 def test_a_regression_reports_its_residuals(tmp_path):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=40_000)
+    x = rng.normal(size=31_000)
     words, pictures = page_of(th.regress({"y": rng.poisson(np.exp(x)), "x": x}, "y ~ x", "poisson"), tmp_path)
     assert pictures == 2
     for expected in ("rate:x", "standard normal", "No test of fit was run", "profiles are left out"):

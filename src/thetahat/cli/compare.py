@@ -71,7 +71,10 @@ def compare(
 def _quantile_text(ranking: "Ranking", quantiles: dict[str, list[float]]) -> str:
     from thetahat.report.text import table
 
-    rows = [[name, *(f"{x:.5g}" for x in row)] for name, *row in zip(ranking.names, *quantiles.values(), strict=True)]
+    rows = [
+        [name, *(f"{x:.0f}" if 1e4 <= abs(x) < 1e12 else f"{x:.5g}" for x in row)]
+        for name, *row in zip(ranking.names, *quantiles.values(), strict=True)
+    ]
     return table([["", *quantiles], *rows]) if quantiles else ""
 
 

@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -116,6 +117,8 @@ def is_number(text: str) -> bool:
     try:
         float(text)
     except ValueError:
+        if re.fullmatch(r"-?[\d.]+(,[\d.]+)+", text):
+            raise th.DataError(f"In an option, write {text} with a decimal point and no commas.") from None
         return False
     return True
 

@@ -135,9 +135,12 @@ def opened_sample(
     scheduler: str | None = None,
 ) -> Iterator[Sample]:
     """The sample, in memory or streamed, for a block in which errors name the rows of the file."""
+    options, reading = options or ColumnOptions(), reading or FileOptions()
+    if reading.censor_code is not None and options.event is None:
+        raise th.DataError("--censor-code needs --event, to name the column that holds it.")
     with connected(scheduler):
         read = stream_sample if is_streamed(file, scheduler) else read_sample
-        sample = read(file, options or ColumnOptions(), reading or FileOptions(), by, known)
+        sample = read(file, options, reading, by, known)
         with sample.source.naming_rows():
             yield sample
 
