@@ -110,6 +110,19 @@ class VectorFamily(Family):
     def cdf(self, x: Floats, /, *args: Any, **params: Any) -> Any:
         raise DataError(f"{self.name} has no distribution function.")
 
+    # The theory. Vectors and matrices run over every entry of the parameters, of a matrix its upper triangle.
+
+    def information(self, params: Params) -> Floats:
+        """One row's expected Fisher information, as if each entry could vary alone."""
+        raise NotImplementedError
+
+    def mean_score(self, truth: Params, at: Params) -> Floats:
+        raise DataError(f"The expected score of {self.name} is not available. Its information is.")
+
+    def unbiased(self, rows: Floats, fixed: Params) -> Params:
+        """The minimum-variance unbiased estimates of the parameters that are not fixed."""
+        raise DataError(f"No MVU estimator of the parameters of {self.name} is known in closed form.")
+
     def law(self, params: Params) -> Any:
         return VectorDistribution(self, params)
 

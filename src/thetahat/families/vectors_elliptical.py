@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 
 from thetahat.calculus.graph import Value
 from thetahat.calculus.special import log_gamma_ratio, shaped_log
@@ -57,6 +58,15 @@ def pair_products(a: Floats, b: Floats, i: Any, j: Any) -> Floats:
     products: Floats = a_rows[:, i] * b_rows[:, j]
     products += a_rows[:, j] * b_rows[:, i]
     return products
+
+
+def information(df: float, matrix: Floats) -> Floats:
+    """One row's, over the centre and the upper triangle with df known (Lange, Little and Taylor 1989)."""
+    precision, (i, j) = np.linalg.inv(matrix), np.triu_indices(len(matrix))
+    copies, spare = 2.0 - (i == j), 1 / (df + len(matrix) + 2)
+    traces, pairs = copies * precision[i, j], np.outer(copies, copies) * pair_products(precision, precision, i, j)
+    of_matrix = (1 - 2 * spare) * pairs / 4 - spare * np.outer(traces, traces) / 2
+    return np.asarray(scipy.linalg.block_diag((1 - 2 * spare) * precision, of_matrix))
 
 
 class Elliptical(VectorLikelihood):

@@ -39,8 +39,8 @@ def fit_vectors(
             raise DataError(f"{option}= takes a dict by parameter name.")
     task = (_on_labels if family.has_labels else _on_vectors)(data, family, weights, fixed or {}, missing)
     family, columns = task.family, task.rows.shape[1]
-    task.fixed = _checked(family, fixed or {}, "fixed", columns)
-    task.start = _checked(family, start or {}, "start", columns)
+    task.fixed = checked_arrays(family, fixed or {}, "fixed", columns)
+    task.start = checked_arrays(family, start or {}, "start", columns)
     if unbounded := [name for name in bounds or () if name not in family.boundable]:
         allowed = f"only on {' and '.join(family.boundable)}" if family.boundable else "on no parameter"
         raise DataError(f"bounds= names {unbounded[0]!r}, but {family.name} takes bounds {allowed}.")
@@ -78,7 +78,7 @@ def _on_labels(data: Any, family: VectorFamily, weights: Any, fixed: Any, missin
     return VectorRequest(full, places, counts[counts > 0].astype(float))
 
 
-def _checked(family: VectorFamily, given: Mapping[Any, Any], option: str, columns: int) -> Params:
+def checked_arrays(family: VectorFamily, given: Mapping[Any, Any], option: str, columns: int) -> Params:
     """Parameter values by name, each in its domain and of its shape."""
     values = {}
     named = {family.name_of(key): value for key, value in given.items()}

@@ -118,6 +118,18 @@ class Categorical(VectorFamily):
         counts = np.bincount(rows[:, 0].astype(np.intp), weights, len(self.labels))
         return _Likelihood(self.names, np.asarray(counts, dtype=float), fixed)
 
+    def information(self, params: Params) -> Floats:
+        return np.diag([1 / np.float64(params[name]) for name in self.names])
+
+    def mean_score(self, truth: Params, at: Params) -> Floats:
+        return np.array([truth[name] and truth[name] / np.float64(at[name]) for name in self.names])
+
+    def unbiased(self, rows: Floats, fixed: Params) -> Params:
+        if fixed:
+            raise DataError("With some probabilities fixed, no estimator of the others is best for all their values.")
+        counts = np.bincount(rows[:, 0].astype(np.intp), minlength=len(self.labels))
+        return dict(zip(self.names, (counts / len(rows)).tolist(), strict=True))
+
     def law(self, params: Params) -> Any:
         labels = {name: label for label, name in self._name_of.items()}
         return LabelDistribution({labels.get(name, name): p for name, p in params.items()})

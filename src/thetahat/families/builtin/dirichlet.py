@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy
 
 from thetahat.calculus.special import gammaln, stirling_remainder, xlogy
 from thetahat.calculus.special.pieces import differentiated
@@ -100,6 +101,14 @@ class Dirichlet(VectorFamily):
         logs = np.log(rng.standard_gamma(alpha + 1, entries)) - rng.standard_exponential(entries) / alpha
         parts = np.exp(logs - logs.max(-1, keepdims=True))
         return np.maximum(parts / parts.sum(-1, keepdims=True), np.finfo(float).tiny)
+
+    def information(self, params: Params) -> Floats:
+        alpha = params["alpha"]
+        return np.asarray(np.diag(scipy.special.polygamma(1, alpha)) - scipy.special.polygamma(1, alpha.sum()))
+
+    def mean_score(self, truth: Params, at: Params) -> Floats:
+        true, assumed = (scipy.special.psi(p["alpha"]) - scipy.special.psi(p["alpha"].sum()) for p in (truth, at))
+        return np.asarray(true - assumed)
 
     def faults(self, rows: Floats) -> Iterator[Fault]:
         if rows.shape[1] < 2:

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from thetahat.engines.table import Floats
+from thetahat.errors import DataError
 from thetahat.families import vectors_elliptical as elliptical
 from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI
 from thetahat.families.domains import Parameter, Units, location
@@ -60,6 +61,24 @@ class MultivariateNormal(VectorFamily):
 
     def draw(self, rng: np.random.Generator, size: Any, mean: Floats, cov: Floats) -> Any:
         return rng.multivariate_normal(mean, cov, size, method="cholesky")
+
+    def information(self, params: Params) -> Floats:
+        return elliptical.information(np.inf, params["cov"])
+
+    def mean_score(self, truth: Params, at: Params) -> Floats:
+        precision, miss = np.linalg.inv(at["cov"]), truth["mean"] - at["mean"]
+        excess = precision @ (truth["cov"] + np.outer(miss, miss) - at["cov"]) @ precision
+        i, j = np.triu_indices(len(miss))
+        return np.concatenate((precision @ miss, excess[i, j] / (1 + (i == j))))
+
+    def unbiased(self, rows: Floats, fixed: Params) -> Params:
+        if "cov" in fixed:
+            return {} if "mean" in fixed else {"mean": rows.mean(0)}
+        if "mean" in fixed:
+            return {"cov": (rows - fixed["mean"]).T @ (rows - fixed["mean"]) / len(rows)}
+        if len(rows) < 2:
+            raise DataError(f"{self.name} needs two or more rows, each of them one observation.")
+        return {"mean": rows.mean(0), "cov": np.atleast_2d(np.cov(rows.T))}
 
     def likelihood(self, rows: Floats, weights: Floats, fixed: Params) -> VectorLikelihood:
         # Measured from one of the rows, the mean of a constant column is exact and no offset costs digits.

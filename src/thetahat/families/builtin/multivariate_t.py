@@ -102,6 +102,21 @@ class MultivariateT(VectorFamily):
         normal = multivariate_normal.draw(rng, size, np.zeros(len(loc)), shape)
         return loc + normal * np.sqrt(finite / rng.chisquare(finite, size))[..., None]
 
+    def information(self, params: Params) -> Floats:
+        import mpmath
+
+        df, columns = params["df"], len(params["loc"])
+        matrix: Floats = scipy.linalg.block_diag(0.0, elliptical.information(df, params["shape"]))
+        i, j = np.triu_indices(columns)
+        traces = (2.0 - (i == j)) * np.linalg.inv(params["shape"])[i, j]
+        matrix[0, 1 + columns :] = matrix[1 + columns :, 0] = -traces / (df + columns) / (df + columns + 2)
+        if df < np.inf:
+            with mpmath.workdps(80):  # Terms of order 1 / df cancel to order df**-4.
+                v = mpmath.mpf(df)
+                bend = (mpmath.psi(1, v / 2) - mpmath.psi(1, (v + columns) / 2)) / 4
+                matrix[0, 0] = bend - columns * (v + columns + 4) / (2 * v * (v + columns) * (v + columns + 2))
+        return matrix
+
     def law(self, params: Params) -> Any:
         if params["df"] == np.inf:
             return multivariate_normal.law({"mean": params["loc"], "cov": params["shape"]})
