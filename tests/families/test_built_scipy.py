@@ -162,7 +162,7 @@ def test_a_shape_that_ceases_to_matter_is_a_limit():
     fit = th.fit(x, stats.crystalball)
     assert (fit.status, fit.params["m"]) == ("boundary", np.inf)
     assert fit.loglik > stats.crystalball.logpdf(x, *stats.crystalball.fit(x)).sum() - 1e-6
-    assert fit.dist.logpdf(x).sum() == pytest.approx(fit.loglik, abs=1e-2)
+    assert fit.distribution.logpdf(x).sum() == pytest.approx(fit.loglik, abs=1e-2)
 
 
 @pytest.mark.parametrize("given", [{"fixed": {"c": -1}}, {"bounds": {"c": (-1, None)}}])

@@ -262,3 +262,10 @@ def test_two_cauchy_values_leave_a_semicircle_of_estimates(x):
     fit = th.fit(x, "cauchy")
     assert fit.status == "not_unique"
     assert np.hypot(fit.params["loc"] - np.mean(x), fit.params["scale"]) == pytest.approx(np.ptp(x) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
+def test_a_cauchy_has_no_maximum_when_most_values_are_equal(unit):
+    # With k of n values tied, the likelihood at the tie goes as scale ** (n - 2 * k).
+    with pytest.raises(th.NoMaximumError, match="scale shrinks"):
+        th.fit(np.array([1, 1, 1, 2, 5]) * unit, "cauchy")

@@ -9,13 +9,14 @@ from thetahat.solve.newton import Ascent, Stop
 
 # A stalled climb is nearer than this to its cliff.
 _REACH = 1e-6
+_LEAST_DROP = 1e-4
 _LEAPS = np.outer([-1.0, 1.0], np.geomspace(1e-3, 2.0, 24)).ravel()
 
 
 def _brink(surface: Surface, ascent: Ascent, point: Point, index: int) -> float | None:
     """The last position before a finite drop, if one coordinate's slope leads straight to one."""
     rise = slope(ascent, index)
-    floor = surface.objective(point)[0] - 1e-4
+    floor = surface.objective(point)[0] - _LEAST_DROP
 
     def value_at(position: float) -> float:
         return float(surface.objective(moved(point, index, position))[0])
@@ -26,7 +27,7 @@ def _brink(surface: Surface, ascent: Ascent, point: Point, index: int) -> float 
         return None
     while (middle := (top + foot) / 2) not in (top, foot) and abs(top - foot) > 1e-14:
         top, foot = (middle, foot) if value_at(middle) >= floor else (top, middle)
-    if not value_at(top) - value_at(foot) > 1e-4:
+    if not value_at(top) - value_at(foot) > _LEAST_DROP:
         return None
     # A little short of it, so that the value is still covered once the parameters are in the user's units.
     return float(top - np.sign(rise) * 1e-13 * max(abs(top), 1.0))
@@ -52,12 +53,15 @@ def _higher_ledge(surface: Surface, ascent: Ascent, held: dict[int, float]) -> P
 def climb_along_cliffs(surface: Surface, ascent: Ascent) -> Finding | None:
     """Carry on from a climb that has stalled on cliffs, each across one coordinate."""
     held: dict[int, float] = {}
-    best = None
+    best, floor = None, ascent.value - _LEAST_DROP
     for _ in range(50):
         if not (found := _new_brinks(surface, ascent, held)):
             break
         held |= found
         ascent = climb_holding(surface, ascent.point, held)
+        if ascent.value < floor:
+            # Stepping back from the brink lost height, so it was the flank of a very narrow spike.
+            break
         if ascent.stop != Stop.CONVERGED:
             continue
         best = Finding(Kind.UNRESOLVED, ascent, dict.fromkeys(held, "kink"))

@@ -31,6 +31,11 @@ def _side_slopes(surface: Surface, point: Point, index: int, nudge: float) -> tu
     return beside(-1), beside(1)
 
 
+def _level(below: float, above: float) -> float:
+    """The greatest slope that counts as level. The jump at a corner, about one row's slope, is its measure."""
+    return 1e-7 * abs(below - above) if np.isfinite(below - above) else 0.0
+
+
 def _held_at(surface: Surface, index: int, position: float, *starts: Point) -> tuple[Ascent, dict[int, str]]:
     """One point of the profile, from the first start that is possible there, and its other corners."""
     # A point on the edge of the support may be possible only at its own knot.
@@ -136,8 +141,7 @@ def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> 
             start, gaps = ascent.point, np.diff(knots[max(at - 1, 0) : at + 2])
             nudge = max(min(1e-6 * gaps.min(), 1e-9), 2 * np.spacing(abs(knots[at])))
             below, above = _side_slopes(surface, start, index, nudge)
-        # The jump at a knot is about one row's slope, which makes it the measure of "level".
-        level = 1e-7 * abs(below - above) if np.isfinite(below - above) else 0.0
+        level = _level(below, above)
         if above > level:
             rises, at = at, min(at + stride, (at + falls + 1) // 2)
         elif below < -level:
@@ -196,7 +200,7 @@ def climb_along_crease(surface: Surface, ascent: Ascent, held: Mapping[int, floa
         for index, at in corners.items():
             nudge = 1e-9 * max(abs(at), 1e-3)
             below, above = _side_slopes(surface, ascent.point, index, nudge)
-            level = 1e-7 * abs(below - above) if np.isfinite(below - above) else 0.0
+            level = _level(below, above)
             onward[index] += 1e3 * nudge * (1 if above > level else -1 if below < -level else 0)
         if onward == list(ascent.point):
             return Finding(Kind.UNRESOLVED, ascent, dict.fromkeys(corners, "kink"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.slices import climb_holding, tolerance
+from thetahat.estimate.slices import climb_holding, slope, tolerance
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
 
@@ -40,69 +40,8 @@ def _span(surface: Surface, point: Point, index: int) -> float:
     return 1.0 if surface.coordinates[index].logarithmic else max(abs(float(point[index])), 1.0)
 
 
-def _walk(surface: Surface, ascent: Ascent, held: dict[int, float], index: int, side: int, reach: float) -> _Walk:
-    sign, edge = 2 * side - 1, (surface.low, surface.high)[side][index]
-    step, behind, walk = _span(surface, ascent.point, index) / 64, ascent, _Walk(ascent)
-    floor = ascent.value - 10 * tolerance(surface, ascent.value)
-    while walk.last.point[index] != edge:
-        if abs(walk.last.point[index] - ascent.point[index]) > reach:
-            walk.endless = True
-            return walk
-        here = np.array(walk.last.point)
-        position = min(max(here[index] + sign * step, surface.low[index]), surface.high[index])
-        guesses = [here]
-        if behind is not walk.last:
-            heading = here - behind.point
-            guesses.insert(0, here + heading * (position - here[index]) / heading[index])
-        for guess in guesses:
-            ahead = climb_holding(surface, guess.tolist(), held | {index: position})
-            if ahead.value >= floor:
-                break
-        if ahead.value < floor:
-            # A climb that failed on the way out shows only that rounding has taken over.
-            walk.endless = ahead.stop in (Stop.STALLED, Stop.EXHAUSTED) and walk.last is not ascent
-            walk.fallen = None if walk.endless else ahead
-            return walk
-        behind, walk.last, step = walk.last, ahead, 2 * step
-        floor = max(floor, ahead.value - 10 * tolerance(surface, ahead.value))
-    walk.endless = not surface.edge(index, side).closed
-    return walk
-
-
-def _brink(
-    surface: Surface,
-    walk: _Walk,
-    held: dict[int, float],
-    index: int,
-    floor: float,
-    near: Ascent,
-    halvings: int = 45,
-) -> Ascent:
-    """The farthest point of a side whose value is at least `floor`."""
-    if walk.fallen is None:
-        return walk.last
-    inside, outside = walk.last if walk.last.value >= floor else near, walk.fallen.point[index]
-    for _ in range(halvings):
-        middle = (inside.point[index] + outside) / 2
-        ascent = climb_holding(surface, inside.point, held | {index: middle})
-        inside, outside = (ascent, outside) if ascent.value >= floor else (inside, middle)
-    return inside
-
-
-def _ends_abruptly(
-    surface: Surface, walk: _Walk, held: dict[int, float], index: int, top: Ascent, is_near_start: bool
-) -> bool:
-    """Whether a side is the end of a level ridge, and not the slope that leads up to a runaway."""
-    if walk.fallen is None:
-        return True
-    # A ridge ends only where some other coordinate runs out of room, or where it bends back near its start.
-    inside = all(a < x < b for x, a, b in zip(walk.fallen.point, surface.low, surface.high, strict=True))
-    if walk.fallen.stop == Stop.CONVERGED and inside and not is_near_start:
-        return False
-    # Each thousandfold smaller drop is far nearer to the end of a ridge, but about as far along a runaway.
-    drops = np.array([1e4, 10, 0.01]) * tolerance(surface, top.value)
-    far, near, nearest = (_brink(surface, walk, held, index, top.value - d, top, 18).point[index] for d in drops)
-    return bool(abs(nearest - near) <= 0.15 * abs(near - far))
+def _is_inside(surface: Surface, point: Point, index: int) -> bool:
+    return bool(surface.low[index] < point[index] < surface.high[index])
 
 
 def has_run_far(surface: Surface, origin: Point, point: Point) -> bool:
@@ -112,75 +51,158 @@ def has_run_far(surface: Surface, origin: Point, point: Point) -> bool:
     )
 
 
-def _is_too_bent_to_walk(walks: list[_Walk]) -> bool:
-    return any(walk.fallen and walk.fallen.stop == Stop.EXHAUSTED for walk in walks)
-
-
-def _crawls_far(surface: Surface, origin: Point, point: Point) -> bool:
-    return any(abs(point[i] - origin[i]) > 30 * _span(surface, origin, i) for i in range(len(point)))
-
-
 def probe(surface: Surface, finding: Finding, origin: Point) -> Finding | Point:
     """The finding made definite, or a higher point from which to climb again."""
     ascent, pinned = finding.ascent, finding.pinned
-    # On data with no spread a start can be so far out already that rounding makes a peak of it.
-    home = np.clip(0.0, surface.low, surface.high).tolist()
-    if has_run_far(surface, home, ascent.point) and surface.reason_for_no_maximum():
-        far = int(np.abs(np.subtract(ascent.point, home)).argmax())
-        back = climb_holding(surface, home, {far: home[far]})
-        is_ridge = back.stop == Stop.CONVERGED and abs(back.value - ascent.value) <= tolerance(surface, ascent.value)
-        if not is_ridge or surface.is_saturated(back.value):
-            return Finding(Kind.RUNAWAY, ascent, pinned, [home, ascent.point])
-        return probe(surface, Finding(finding.kind, back, pinned), home)
-    held = {i: ascent.point[i] for i in pinned}
+    if surface.reason_for_no_maximum() and (outcome := _without_spread(surface, finding)):
+        return outcome
     loose = [i for i in range(len(origin)) if i not in pinned and surface.low[i] < surface.high[i]]
     if not loose:
         return Finding(Kind.PEAK, ascent, pinned)
-    pressed = [
-        i for i in loose if not surface.low[i] < ascent.point[i] < surface.high[i] and abs(ascent.jet[1 + i]) > 1e-6
-    ]
+    pressed = [i for i in loose if not _is_inside(surface, ascent.point, i) and abs(slope(ascent, i)) > 1e-6]
     index = _weakest(surface, ascent, origin, [i for i in loose if i not in pressed] or loose)
-    span, travel = _span(surface, ascent.point, index), ascent.point[index] - origin[index]
-    reach = 6.0 if surface.coordinates[index].logarithmic else 30 * span
-    # Towards the start, go at least as far back as the climb has come.
-    walks = [_walk(surface, ascent, held, index, side, reach + abs(travel) * ((travel > 0) != side)) for side in (0, 1)]
-    margin = 10 * tolerance(surface, ascent.value)
-    highest = max(walks, key=lambda walk: walk.last.value)
-    if highest.last.value > ascent.value + margin:
-        if highest.endless:
-            return Finding(Kind.RUNAWAY, highest.last, pinned, [ascent.point, highest.last.point])
-        return list(highest.last.point)
-    # A climb can wander far along a ridge. If it is level back past the start, what lies ahead is rounding.
-    if all(walk.endless for walk in walks) or (walks[int(travel < 0)].endless and abs(travel) > reach):
-        near_start = climb_holding(surface, origin, held | {index: origin[index]})
-        if near_start.value > ascent.value + margin:
+    return _Profile(surface, finding, origin, index).verdict()
+
+
+def _without_spread(surface: Surface, finding: Finding) -> Finding | Point | None:
+    """On data with no spread a climb can be so far out that rounding makes a peak of it."""
+    ascent, pinned = finding.ascent, finding.pinned
+    home = np.clip(0.0, surface.low, surface.high).tolist()
+    if not has_run_far(surface, home, ascent.point):
+        collapsed = np.abs(ascent.jet).max() > 1e29
+        note = "the law narrows to a single point"
+        return Finding(Kind.RUNAWAY, ascent, pinned, [home, ascent.point], note) if collapsed else None
+    far = int(np.abs(np.subtract(ascent.point, home)).argmax())
+    back = climb_holding(surface, home, {far: home[far]})
+    is_ridge = back.stop == Stop.CONVERGED and abs(back.value - ascent.value) <= tolerance(surface, ascent.value)
+    if is_ridge and not surface.is_saturated(back.value):
+        return probe(surface, Finding(finding.kind, back, pinned), home)
+    return Finding(Kind.RUNAWAY, ascent, pinned, [home, ascent.point])
+
+
+class _Profile:
+    """The profile of one coordinate, walked both ways from the end of a climb."""
+
+    def __init__(self, surface: Surface, finding: Finding, origin: Point, index: int) -> None:
+        self.surface, self.finding, self.origin, self.index = surface, finding, origin, index
+        self.ascent = ascent = finding.ascent
+        self.span, self.travel = _span(surface, ascent.point, index), ascent.point[index] - origin[index]
+        self.reach = 6.0 if surface.coordinates[index].logarithmic else 30 * self.span
+        self.margin = 10 * tolerance(surface, ascent.value)
+        # Towards the start, go at least as far back as the climb has come.
+        self.walks = (self._walk(0, self.reach + max(self.travel, 0)), self._walk(1, self.reach - min(self.travel, 0)))
+
+    def verdict(self) -> Finding | Point:
+        ascent, walks = self.ascent, self.walks
+        highest = max(walks, key=lambda walk: walk.last.value)
+        if highest.last.value > ascent.value + self.margin:
+            if highest.endless:
+                return self._found(Kind.RUNAWAY, highest.last, ascent.point, highest.last.point)
+            return list(highest.last.point)
+        # A climb can wander far along a ridge. If it is level back past the start, what lies ahead is rounding.
+        backwards = walks[int(self.travel < 0)]
+        if all(walk.endless for walk in walks) or (backwards.endless and abs(self.travel) > self.reach):
+            return self._ridge()
+        for walk, other in (walks, walks[::-1]):
+            if walk.endless:
+                abrupt = self._ends_abruptly(other, max(ascent, walk.last, key=lambda a: a.value))
+                return self._found(Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, ascent.point, walk.last.point)
+        return self._enclosed()
+
+    def _found(self, kind: Kind, ascent: Ascent, *points: Point) -> Finding:
+        return Finding(kind, ascent, self.finding.pinned, list(points))
+
+    def _at(self, position: float, start: Point) -> Ascent:
+        held = {i: self.ascent.point[i] for i in self.finding.pinned}
+        return climb_holding(self.surface, start, held | {self.index: position})
+
+    def _ridge(self) -> Finding | Point:
+        near_start = self._at(self.origin[self.index], self.origin)
+        if near_start.value > self.ascent.value + self.margin:
             return list(near_start.point)
-        shown = near_start if near_start.value > ascent.value - margin / 100 else ascent
-        return Finding(Kind.RIDGE, shown, pinned, [walk.last.point for walk in walks])
-    for walk, other in zip(walks, walks[::-1], strict=True):
-        if walk.endless:
-            top = max(ascent, walk.last, key=lambda a: a.value)
-            abrupt = _ends_abruptly(
-                surface, other, held, index, top, abs(other.last.point[index] - origin[index]) < 3 * span
-            )
-            return Finding(Kind.RIDGE if abrupt else Kind.RUNAWAY, ascent, pinned, [ascent.point, walk.last.point])
-    if ascent.stop == Stop.EXHAUSTED and _is_too_bent_to_walk(walks) and _crawls_far(surface, origin, ascent.point):
-        return Finding(Kind.RUNAWAY, ascent, pinned, [origin, ascent.point])
-    if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
-        return finding
-    if ascent.stop == Stop.CONVERGED and all(walk.fallen and walk.last is ascent for walk in walks) and not pinned:
-        return Finding(Kind.PEAK, ascent, pinned)
-    if ascent.stop == Stop.FLAT and abs(travel) > reach:
-        # So far out, what hems the climb in is rounding.
-        return Finding(Kind.RUNAWAY, ascent, pinned, [origin, ascent.point])
+        shown = near_start if near_start.value > self.ascent.value - self.margin / 100 else self.ascent
+        return self._found(Kind.RIDGE, shown, *(walk.last.point for walk in self.walks))
 
-    def width(drop: float) -> tuple[float, list[Point]]:
-        ends = [_brink(surface, walk, held, index, ascent.value - drop, ascent).point for walk in walks]
-        return ends[1][index] - ends[0][index], ends
+    def _enclosed(self) -> Finding:
+        """The verdict when both walks have come to an end."""
+        ascent, pinned = self.ascent, self.finding.pinned
+        # So far out, what hems a level climb in is rounding.
+        if self._crawls_away() or (ascent.stop == Stop.FLAT and abs(self.travel) > self.reach):
+            return self._found(Kind.RUNAWAY, ascent, self.origin, ascent.point)
+        if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
+            return self.finding
+        converged = ascent.stop == Stop.CONVERGED
+        if converged and not pinned and all(walk.fallen and walk.last is ascent for walk in self.walks):
+            return self._found(Kind.PEAK, ascent)
+        # Round a peak the level region narrows with the tolerance. A level stretch keeps its length.
+        outer, inner = (
+            [self._brink(walk, ascent.value - drop, ascent, halvings=45).point for walk in self.walks]
+            for drop in (self.margin, self.margin * 1e-4 + 4e-15 * abs(ascent.value))
+        )
+        wide, narrow = (last[self.index] - first[self.index] for first, last in (outer, inner))
+        if narrow > 0.7 * wide and narrow > 1e-9 * self.span:
+            return self._found(Kind.STRETCH, self._at(inner[0][self.index] + narrow / 2, ascent.point), *inner)
+        return Finding(Kind.PEAK, ascent, pinned, regular=converged)
 
-    # Round a peak the level region narrows with the tolerance. A level stretch keeps its length.
-    (wide, _), (narrow, ends) = width(margin), width(margin * 1e-4 + 4e-15 * abs(ascent.value))
-    if narrow > 0.7 * wide and narrow > 1e-9 * span:
-        middle = climb_holding(surface, ascent.point, held | {index: (ends[0][index] + ends[1][index]) / 2})
-        return Finding(Kind.STRETCH, middle, pinned, ends)
-    return Finding(Kind.PEAK, ascent, pinned, regular=ascent.stop == Stop.CONVERGED)
+    def _crawls_away(self) -> bool:
+        """Whether the climb is still going far from its start, along a ridge too bent for a walk to follow."""
+        point, origin = self.ascent.point, self.origin
+        return (
+            self.ascent.stop == Stop.EXHAUSTED
+            and any(walk.fallen and walk.fallen.stop == Stop.EXHAUSTED for walk in self.walks)
+            and any(abs(point[i] - origin[i]) > 30 * _span(self.surface, origin, i) for i in range(len(point)))
+        )
+
+    def _walk(self, side: int, reach: float) -> _Walk:
+        surface, ascent, index = self.surface, self.ascent, self.index
+        ends = surface.low[index], surface.high[index]
+        step, behind, walk = (2 * side - 1) * self.span / 64, ascent, _Walk(ascent)
+        floor = ascent.value - self.margin
+        while walk.last.point[index] != ends[side]:
+            if abs(walk.last.point[index] - ascent.point[index]) > reach:
+                walk.endless = True
+                return walk
+            here = np.array(walk.last.point)
+            position = min(max(here[index] + step, ends[0]), ends[1])
+            guesses = [here]
+            if behind is not walk.last:
+                heading = here - behind.point
+                guesses.insert(0, here + heading * (position - here[index]) / heading[index])
+            for guess in guesses:
+                ahead = self._at(position, guess.tolist())
+                if ahead.value >= floor:
+                    break
+            if ahead.value < floor:
+                # A climb that failed on the way out shows only that rounding has taken over.
+                walk.endless = ahead.stop in (Stop.STALLED, Stop.EXHAUSTED) and walk.last is not ascent
+                walk.fallen = None if walk.endless else ahead
+                return walk
+            behind, walk.last, step = walk.last, ahead, 2 * step
+            floor = max(floor, ahead.value - 10 * tolerance(surface, ahead.value))
+        walk.endless = not surface.edge(index, side).closed
+        return walk
+
+    def _brink(self, walk: _Walk, floor: float, near: Ascent, halvings: int) -> Ascent:
+        """The farthest point of a side whose value is at least `floor`, as that of `near` is."""
+        if walk.fallen is None:
+            return walk.last
+        inside, outside = walk.last if walk.last.value >= floor else near, walk.fallen.point[self.index]
+        for _ in range(halvings):
+            middle = (inside.point[self.index] + outside) / 2
+            ascent = self._at(middle, inside.point)
+            inside, outside = (ascent, outside) if ascent.value >= floor else (inside, middle)
+        return inside
+
+    def _ends_abruptly(self, walk: _Walk, top: Ascent) -> bool:
+        """Whether a side is the end of a level ridge, and not the slope that leads up to a runaway."""
+        if walk.fallen is None:
+            return True
+        # A ridge ends only where some other coordinate runs out of room, or where it bends back near its start.
+        has_room = all(_is_inside(self.surface, walk.fallen.point, i) for i in range(len(self.origin)))
+        is_near_start = abs(walk.last.point[self.index] - self.origin[self.index]) < 3 * self.span
+        if walk.fallen.stop == Stop.CONVERGED and has_room and not is_near_start:
+            return False
+        # Each thousandfold smaller drop is far nearer to the end of a ridge, but about as far along a runaway.
+        floors = top.value - np.array([1e4, 10, 0.01]) * tolerance(self.surface, top.value)
+        far, near, nearest = (self._brink(walk, floor, top, halvings=18).point[self.index] for floor in floors)
+        return bool(abs(nearest - near) <= 0.15 * abs(near - far))
