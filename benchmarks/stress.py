@@ -6,7 +6,8 @@
 
 Samples have 5 to 10,000 rows, units from 1e-12 to 1e12 and shapes from tame to extreme. Some are
 rounded into ties, given outliers, or heavily censored. The exit status is 1 if there is any fault,
-or if 0.1% of the fits or more end in `ConvergenceError`.
+or if 0.1% of the fits or more end in `ConvergenceError`. Every fit is compared with the truth, and
+as many with SciPy's as `--scipy-ms` allows: at 1000, all that it finishes within a second.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 import numpy as np
+from scipy_laws import TooSlow, time_limit
 from stress_samples import PEERS, draw_sample, loglik, peer_fit
 
 import thetahat as th
@@ -64,7 +66,28 @@ def fit_of(sample):
             return error, caught
 
 
-def judge(sample, with_scipy):
+class Peer:
+    """SciPy's fits, which are far slower than ours, and so are made only while an allowance of time lasts."""
+
+    def __init__(self):
+        self.seconds = 0.0
+
+    def has_time(self, sample):
+        # Large samples wait for more to be saved up, so that they do not crowd out the small.
+        return self.seconds > 2e-5 * len(sample.lower)
+
+    def fit(self, sample):
+        began = time.thread_time()
+        try:
+            with time_limit(1.0):
+                return peer_fit(sample)
+        except TooSlow:
+            return None
+        finally:
+            self.seconds -= time.thread_time() - began
+
+
+def judge(sample, peer):
     """What happened to a sample, as a line of detail for each column that it counts in."""
     fit, caught = fit_of(sample)
     found = {"warning": str(caught[0].message)} if caught else {}
@@ -78,7 +101,7 @@ def judge(sample, with_scipy):
         return found | {"nan": f"{fit.params} {fit.loglik}"}
     with warnings.catch_warnings(action="ignore"):
         rivals = {"the truth": sample.truth}
-        if (with_scipy or refused) and (params := peer_fit(sample)):
+        if (peer.has_time(sample) or refused) and (params := peer.fit(sample)):
             found["compared"], rivals["SciPy"] = "", params
         for who, params in rivals.items():
             value = loglik(sample, params)
@@ -93,12 +116,11 @@ def judge(sample, with_scipy):
 
 
 def run(name, options):
-    counts, lines, began = Counter(), [], time.process_time()
+    counts, lines, began, peer = Counter(), [], time.process_time(), Peer()
     for index in range(options.first, options.first + options.samples):
         sample = draw_sample(name, index)
-        # SciPy's fits take most of the time, so they get a share of the samples, and few large ones.
-        share = options.scipy_share * min(1.0, 300 / len(sample.lower))
-        found = judge(sample, np.random.default_rng(index).random() < share)
+        peer.seconds += options.scipy_ms / 1000
+        found = judge(sample, peer)
         counts.update(found.keys())
         lines += [f"  {kind}: {name} {index} ({sample.about}): {text}" for kind, text in found.items() if text]
     return counts, lines, time.process_time() - began
@@ -117,7 +139,7 @@ def main():
     parser.add_argument("-p", "--processes", type=int, default=os.cpu_count())
     parser.add_argument("-v", "--verbose", action="store_true", help="describe every fault")
     parser.add_argument("--first", type=int, default=0, help="the number of the first sample")
-    parser.add_argument("--scipy-share", type=float, default=0.25, help="the share that SciPy fits too")
+    parser.add_argument("--scipy-ms", type=float, default=7, help="SciPy's allowance of time for each sample")
     parser.add_argument("--show", type=int, metavar="NUMBER", help="print one sample and its fit")
     options = parser.parse_args()
     if options.show is not None:
