@@ -29,7 +29,7 @@ _MOST_RUG, _MOST_PATH = 200, 200
 _PARABOLA_ERROR = 0.03
 
 
-def checked_truth(truth: Mapping[str, Any] | None, params: Mapping[str, Any]) -> dict[str, float]:
+def checked_truth(truth: Mapping[str, Any] | None, params: dict[str, Any]) -> dict[str, float]:
     """The user's true values, by the name of each entry of `params`."""
     if not isinstance(truth, Mapping | None):
         raise DataError("truth= takes a dict by parameter name.")
@@ -226,12 +226,12 @@ class Landscape:
         if len(free) == len(peak.point) == 2:
             return lambda values, near: (self._fall_at(dict(zip(names, values, strict=True))), near), True
         aims = targets.of_parameters(peak, names)
-        uses = aims.dependence()
+        used = np.flatnonzero(aims.dependence().any(0)).tolist()
 
         def by_holding(values: Floats, near: Slice) -> tuple[float, Slice]:
             params = with_entries(peak.surface.params(peak.point.tolist()), dict(zip(names, values, strict=True)), free)
             point = np.clip(np.array(peak.surface.point(params), dtype=float), *peak.box)
-            ascent = best_holding(peak, near.point, {index: point[index] for index in uses.argmax(1).tolist()})
+            ascent = best_holding(peak, near.point, {index: point[index] for index in used})
             found = near._replace(point=np.array(ascent.point, dtype=float))
             return peak.top - ascent.value, found if np.isfinite(ascent.value) else near
 
@@ -239,5 +239,5 @@ class Landscape:
             found = best_meeting(aims, values, near)
             return peak.top - found.value, found if found.settled else near
 
-        are_coordinates = (uses.sum(1) == 1).all() and uses.any(0).sum() == 2
-        return by_holding if are_coordinates else by_pulling, False
+        # Two parameters that depend on just two coordinates fix those.
+        return by_holding if len(used) == 2 else by_pulling, False

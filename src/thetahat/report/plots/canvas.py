@@ -183,7 +183,7 @@ def set_scale(axis: Axis, logarithmic: bool = False, whole: bool = False) -> Non
         # Matplotlib's count of the room across allows for three digits, and values often have five.
         room = axis.get_tick_space()
         bins = min(max(room * 2 // 3, 2), 7) if axis is axis.axes.xaxis else min(room, 9)
-        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 3))
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2))
 
 
 def percent(share: float) -> str:
