@@ -6,6 +6,7 @@ import lifelines
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from glum import GeneralizedLinearRegressor
 from harness import Job
 from scipy import special, stats
@@ -50,7 +51,7 @@ def _glm(family, rows, width):
         )
         return loglik_at(model.fit(x, y).coef_)
 
-    peers = {"statsmodels": (statsmodels, 1)}
+    peers = {"statsmodels": (statsmodels, 2)}
     if rows > 1000:
         peers = {
             "statsmodels": (statsmodels, 5),
@@ -76,6 +77,17 @@ def _life_test(rows):
     )
 
 
+def _from_a_formula(rows, formula):
+    x, y = _data("bernoulli", rows, 3)
+    site = np.random.default_rng(1).choice(["north", "south", "west"], rows)
+    table = pd.DataFrame({"y": y, "a": x[:, 1], "b": x[:, 2], "load": np.exp(x[:, 3]), "site": site})
+    return Job(
+        f"logistic regression, {rows:,} rows, {formula}",
+        lambda: th.regress(table, formula, "bernoulli").loglik,
+        {"statsmodels": (lambda: smf.logit(formula, table).fit(disp=0).llf, 2)},
+    )
+
+
 def _many_levels(rows, levels):
     rng = np.random.default_rng(0)
     shop, price = rng.integers(0, levels, rows), rng.standard_normal(rows)
@@ -88,7 +100,7 @@ def _many_levels(rows, levels):
         return lambda: stats.poisson.logpmf(sold, model.predict(columns)).sum()
 
     name = f"Poisson regression, {rows:,} rows, a factor of {levels} levels"
-    return Job(name, lambda: th.regress(table, "sold ~ price + shop", "poisson").loglik, {"glum": (glum, None)})
+    return Job(name, lambda: th.regress(table, "sold ~ price + shop", "poisson").loglik, {"glum": (glum, 2)})
 
 
 def _overdispersed(rows):
@@ -97,7 +109,7 @@ def _overdispersed(rows):
     return Job(
         f"negative binomial regression, {rows:,} rows",
         lambda: th.regress(y, x, "negative_binomial").loglik,
-        {"statsmodels": (lambda: sm.NegativeBinomial(y, x).fit(disp=0, maxiter=200).llf, None)},
+        {"statsmodels": (lambda: sm.NegativeBinomial(y, x).fit(disp=0, maxiter=200).llf, 2)},
     )
 
 
@@ -105,6 +117,8 @@ def jobs():
     for family in ("bernoulli", "poisson"):
         yield _glm(family, 200, 5)
         yield _glm(family, 1_000_000, 20)
+    yield _from_a_formula(200, "y ~ a + b + C(site)")
+    yield _from_a_formula(200, "y ~ a * C(site) + np.log(load)")
     yield _life_test(100_000)
     yield _many_levels(200_000, 500)
     yield _overdispersed(100)

@@ -39,6 +39,9 @@ TABLE = pd.DataFrame(
         "C(`the grade`) + band + everywhere - 1",
         "x:flag + shop + site",
         "1",
+        "site * x + `air temp`:C(batch) + `air temp`:site",
+        "x * shop + x:flag:site - 1",
+        "site * C(batch) + np.exp(x)",
     ],
 )
 def test_terms_have_formulaics_names_and_values(terms):
@@ -101,3 +104,12 @@ def test_a_small_fit_is_the_same_by_the_short_way_and_by_the_general_one(family)
     assert short.cov == pytest.approx(general.cov, rel=1e-5)
     assert (short.loglik, short.n, short.message) == (pytest.approx(general.loglik), general.n, general.message)
     assert np.array([*short.confint().values()]) == pytest.approx(np.array([*general.confint().values()]), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "complaint"),
+    [("Intercept", TABLE.x, "both named 'Intercept'"), ("tags", [["a"]] * ROWS, "neither numbers nor labels")],
+)
+def test_a_column_that_cannot_be_a_term_is_refused(name, cells, complaint):
+    with pytest.raises(th.DataError, match=complaint):
+        th.regress({"y": TABLE.y, name: cells}, f"y ~ {name}", "normal")

@@ -17,6 +17,9 @@ from thetahat.engines import fused
 from thetahat.engines.choice import Runners
 from thetahat.engines.table import BLOCK, Floats
 
+# Handing a short block to compiled code, as each pass must, costs as much as this many calls of NumPy.
+_SHORT, _FEW_CALLS = 1000, 15
+
 Run = Callable[[int, Sequence[Floats], Sequence[float]], Floats]
 """From a count of rows, their columns and the shared numbers, to an array for each output."""
 
@@ -63,6 +66,8 @@ def _in_blocks(run: Run) -> Run:
 
 class _RowRunners(Runners):
     def choose(self, engine: str, rows: int, passes: int) -> Any:
+        if engine == "auto" and rows < _SHORT and self._kernel.size < _FEW_CALLS:
+            return self._blocked
         # The results of each row would have to come back from a GPU, which costs more than it saves.
         return super().choose("auto" if engine == "cuda" else engine, rows, passes)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
 from collections.abc import Collection, Iterator
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from thetahat.data.design.frame import Frame
-from thetahat.data.design.matrix import MOST_TERMS, Design, stored
+from thetahat.data.design.matrix import LEAST_SPARSE_WIDTH, MOST_TERMS, Design, stored
 from thetahat.data.design.products import Products, described, treatment_factor
 from thetahat.errors import DataError
 
@@ -81,7 +82,7 @@ class Side:
 
     def learn(self, frame: Frame) -> tuple[Design, Recipe | Products]:
         """The design on these rows, and how to make the same terms from others."""
-        labels = tuple(name for name in self.columns if frame.series(name).dtype.kind not in "biuf")
+        labels = tuple(name for name in self.columns if frame.series(name).dtype.kind not in "biufc")
         factors = self._factors(labels)
         for name in labels:
             if name in factors and pd.api.types.infer_dtype(frame.series(name)) in _TIMES:
@@ -93,9 +94,11 @@ class Side:
         if plain := self._as_products(factors, levels):
             return plain.design(frame), plain
         table = _table_for(self.text, frame, self.columns)
-        has_levels = "C(" in self.text or bool(labels)
+        # Formulaic is slow with sparse columns, which only many levels repay. A computed factor may have any number.
+        counts = [len(levels[name]) for name in factors.values()]
+        has_computed = self.text.count("C(") > len(_PLAIN_FACTOR.findall(self.text)) or not levels.keys() >= {*labels}
+        output = "sparse" if has_computed or math.prod(counts) >= LEAST_SPARSE_WIDTH else "numpy"
         with _reading(self.text):
-            output = "sparse" if has_levels else "numpy"
             made = self.terms.get_model_matrix(table, _FUNCTIONS, output=output, na_action="ignore")
             return _design(made), Recipe(self.text, made.model_spec, self.columns, labels)
 
@@ -110,26 +113,29 @@ class Side:
         return {written: name for written, name in found.items() if name in self.columns}
 
     def _as_products(self, factors: dict[str, str], levels: dict[str, list[Any]]) -> Products | None:
-        """The terms, if each is a lone factor or a product of columns. Most are, and formulaic is slow to make them."""
+        """The terms, if each is a product of columns and at most one factor. Formulaic is slow to make those."""
         names: list[str] = []
         products = []
-        spans_constant = any(_is_intercept(term) for term in self.terms)
+        spanned: set[frozenset[str]] = set()
         for term in self.terms:
-            written = [factor.expr for factor in term.factors]
-            if _is_intercept(term):
-                names.append("Intercept")
-                parts = []
-            elif len(written) == 1 and (column := factors.get(written[0])) is not None:
-                # The first level is the baseline, unless nothing yet stands for an intercept.
-                first, mark = (1, "T.") if spans_constant else (0, "")
-                names += [f"{written[0]}[{mark}{level}]" for level in levels[column][first:]]
-                parts, spans_constant = [treatment_factor(column, levels[column], first)], True
-            elif all(f.eval_method.value == "lookup" and f.expr not in factors for f in term.factors):
-                names.append(":".join(written))
-                parts = [{"column": name, "computed": False} for name in written]
-            else:
+            own = [] if _is_intercept(term) else term.factors
+            written = [factor.expr for factor in own]
+            numeric = frozenset(f.expr for f in own if f.expr not in factors and f.eval_method.value == "lookup")
+            coded = [name for name in written if name in factors]
+            if len(coded) > 1 or len(numeric) + len(coded) < len(written):
                 return None
-            products.append({"scale": 1.0, "factors": parts})
+            parts = {name: {"column": name, "computed": False} for name in written}
+            if coded:
+                # The first level is the baseline, unless no earlier term stands for the rest of this one.
+                first, mark = (1, "T.") if numeric in spanned else (0, "")
+                factor, column = coded[0], factors[coded[0]]
+                parts[factor] = treatment_factor(column, levels[column], first)
+                for level in levels[column][first:]:
+                    names.append(":".join(f"{name}[{mark}{level}]" if name == factor else name for name in written))
+            else:
+                names.append(":".join(written) or "Intercept")
+            spanned.add(numeric)
+            products.append({"scale": 1.0, "factors": list(parts.values())})
         return Products(self.text, tuple(names), products)
 
 

@@ -62,7 +62,10 @@ class Frame:
 
     def levels(self, name: str) -> list[Any]:
         """The distinct values of a column: in its own order if it is categorical, and otherwise sorted."""
-        return list(pd.Categorical(self.series(name).unique()).categories)
+        try:
+            return list(pd.Categorical(self.series(name).unique()).categories)
+        except TypeError as error:
+            raise DataError(f"The cells of {name!r} are neither numbers nor labels ({error}).") from None
 
     def coded(self, name: str) -> tuple[Any, list[Any]]:
         """Each row's index into the distinct values of a column, and those values."""

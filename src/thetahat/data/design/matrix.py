@@ -48,10 +48,10 @@ class Design:
 
     def faults(self) -> list[Fault]:
         """The first term with an entry that is missing or infinite, if there is one."""
-        matrix, blocks = self.matrix, spans(len(self))
+        matrix = self.matrix
         if is_sparse(matrix):
             suspects = np.unique(matrix.indices[~np.isfinite(matrix.data)])
-        elif all(over_blocks(lambda index: np.isfinite(matrix[blocks[index]]).all(), blocks, 1)):
+        elif _is_finite(matrix):
             return []
         else:
             suspects = np.arange(len(self.terms))
@@ -62,6 +62,14 @@ class Design:
                 need = f"Every row needs a finite value of {self.terms[j]}"
                 return [Fault(~np.isfinite(column), need, "not finite", (column,), advice)]
         return []
+
+
+def _is_finite(matrix: Any) -> bool:
+    """A large matrix is checked a block at a time, to spare memory."""
+    if matrix.size <= _MOST_COPIED:
+        return bool(np.isfinite(matrix).all())
+    blocks = spans(len(matrix))
+    return all(over_blocks(lambda index: np.isfinite(matrix[blocks[index]]).all(), blocks, 1))
 
 
 def stored(matrix: Any) -> Any:

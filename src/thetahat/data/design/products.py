@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
+from functools import reduce
+from operator import mul
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -91,28 +93,34 @@ class Products:
         return Design(np.concatenate(blocks, axis=1, out=matrix) if blocks else matrix, self.terms)
 
 
+@np.errstate(all="ignore")
 def _block(product: dict[str, Any], frame: Frame, sparse: bool) -> Any:
     """The columns of one product."""
-    parts = [_coded(factor, frame, sparse) for factor in product["factors"]]
-    if product["scale"] != 1 or not parts:
-        parts.append(np.broadcast_to(float(product["scale"]), (len(frame), 1)))
-    block, *others = map(scipy.sparse.csr_array, parts) if sparse else parts
-    for other in others:
-        # The columns of the earlier factors change fastest, as in formulaic.
-        later, earlier = np.divmod(np.arange(block.shape[1] * other.shape[1]), max(block.shape[1], 1))
-        with np.errstate(all="ignore"):
-            block = block[:, earlier] * other[:, later]
-    return block
+    numbers, blocks = [], []
+    for factor in product["factors"]:
+        name = factor["column"]
+        if factor["computed"] and name not in frame.names:
+            raise DataError(f"A loaded fit runs no code, so give the values of {name} as a column with that name.")
+        frame.require([name])
+        if "levels" in factor:
+            blocks.append(_coded(factor, frame, sparse))
+        else:
+            values = frame.column(name)
+            numbers.append((values if values.dtype == np.float64 else as_column(values, name))[:, None])
+    if product["scale"] != 1 or not (numbers or blocks):
+        numbers.append(np.broadcast_to(float(product["scale"]), (len(frame), 1)))
+    block = reduce(mul, [reduce(_crossed, blocks), *numbers] if blocks else numbers)
+    return scipy.sparse.csr_array(block) if sparse else block
+
+
+def _crossed(first: Any, second: Any) -> Any:
+    """The product of each column of one with each of the other. Those of the first change fastest, as in formulaic."""
+    later, earlier = np.divmod(np.arange(first.shape[1] * second.shape[1]), max(first.shape[1], 1))
+    return first[:, earlier] * second[:, later]
 
 
 def _coded(factor: dict[str, Any], frame: Frame, sparse: bool) -> Any:
     name = factor["column"]
-    if factor["computed"] and name not in frame.names:
-        raise DataError(f"A loaded fit runs no code, so give the values of {name} as a column with that name.")
-    frame.require([name])
-    if "levels" not in factor:
-        values = frame.column(name)
-        return (values if values.dtype == np.float64 else as_column(values, name))[:, None]
     codes, values = frame.coded(name)
     known = {level: place for place, level in enumerate(factor["levels"])}
     places = np.array([known.get(_label(value), -1) for value in values], np.intp)[codes]

@@ -1,5 +1,6 @@
 """A regression's arguments, checked and gathered into a task."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -107,6 +108,9 @@ def _usable(sample: Sample, gaps: Mapping[str, Any], missing: str) -> Sample:
 def _check_design(name: str, design: Design, sample: Sample) -> None:
     if len(design.terms) > MOST_TERMS:
         raise DataError(f"A regression takes up to {MOST_TERMS:,} terms for {name}, not {len(design.terms):,}.")
+    if len(set(design.terms)) < len(design.terms):
+        repeated = Counter(design.terms).most_common(1)[0][0]
+        raise DataError(f"Two terms of {name} are both named {repeated!r}. Rename a column or a level.")
     refuse_any(sample, design.faults())
 
 

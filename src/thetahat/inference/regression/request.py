@@ -23,7 +23,6 @@ class Request(RegressionTask):
     """For a replicate, how many coordinates the original has."""
     result: Result | None = field(default=None, init=False, repr=False)
 
-    @np.errstate(all="ignore")
     def estimate(self) -> Result:
         result = estimate_regression(self)
         if result.size < self.least_size:

@@ -45,8 +45,7 @@ def _summaries(matrix: Any) -> tuple[Floats, Floats, Floats]:
         return matrix.min(0).toarray().ravel(), matrix.max(0).toarray().ravel(), matrix.sum(0)
     # Reductions along rows that are short cost several times more than this copy does.
     lines = np.ascontiguousarray(matrix.T, float) if len(matrix) <= 2 * _PROBED else matrix.T
-    least, greatest, totals = (ufunc.reduce(lines, 1, float) for ufunc in (np.minimum, np.maximum, np.add))
-    return least, greatest, totals
+    return np.minimum.reduce(lines, 1, float), np.maximum.reduce(lines, 1, float), np.add.reduce(lines, 1, float)
 
 
 def basis_for(matrix: Any, fixed: Collection[int], bounded: Collection[int], keep_dependent: bool) -> Basis:
@@ -76,7 +75,7 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
     def blocks(length: int = BLOCK) -> Any:
         if sparse:
             return BlockMatrix(matrix, transform, length).blocks
-        return (DenseBlock((transform.T @ matrix[span].T)[None]) for span in spans(rows))
+        return (DenseBlock(transform.T.dot(matrix[span].T)[None]) for span in spans(rows))
 
     gram: Any = sum(block.squared() for block in blocks(WIDE_BLOCK))
     spread = np.sqrt(gram.diagonal())
