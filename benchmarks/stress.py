@@ -24,6 +24,7 @@ from scipy_laws import TooSlow, time_limit
 from stress_samples import PEERS, draw_sample, loglik, peer_fit
 
 import thetahat as th
+from thetahat.families.domains import Units
 
 FAULTS = {
     "crash": "an exception that is not one of thetahat's own",
@@ -52,6 +53,10 @@ def is_interior_peak(sample, params):
     bend = [fall(a + b) + fall(-a - b) - fall(a - b) - fall(b - a) for a, b in product(steps, repeat=2)]
     bend = np.reshape(bend, steps.shape) / 4
     if not (np.isfinite(bend).all() and np.linalg.eigvalsh(bend)[0] > 1e-7):
+        return False
+    # A spread whose standard error is many times itself may as well be on its way to 0.
+    errors = dict(zip(names, steps.diagonal() * np.sqrt(np.linalg.inv(bend).diagonal()), strict=True))
+    if any(errors.get(p.name, 0) > 30 * params[p.name] for p in sample.family.parameters if p.units is Units.SCALE):
         return False
     return slope @ np.linalg.solve(bend, slope) < 1e-4
 

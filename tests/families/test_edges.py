@@ -269,3 +269,11 @@ def test_a_cauchy_has_no_maximum_when_most_values_are_equal(unit):
     # With k of n values tied, the likelihood at the tie goes as scale ** (n - 2 * k).
     with pytest.raises(th.NoMaximumError, match="scale shrinks"):
         th.fit(np.array([1, 1, 1, 2, 5]) * unit, "cauchy")
+
+
+def test_outliers_do_not_hide_a_rice_signal():
+    x = stats.rice(3.2).rvs(900, np.random.default_rng(0))
+    x[:3] = [19.0, 20.0, 21.0]
+    best = optimize.minimize(lambda p: stats.rice.nnlf([p[0], 0, p[1]], x), [3.0, 1.0], method="Nelder-Mead")
+    assert (x**4).mean() > 2 * (x**2).mean() ** 2, "pure noise must be a peak too"
+    assert th.fit(x, "rice").loglik == pytest.approx(-best.fun, abs=1e-4)

@@ -1,13 +1,14 @@
 """The Rice law."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy
 
 from thetahat.calculus.graph import Value
-from thetahat.calculus.lanes import larger
+from thetahat.calculus.lanes import Lane, larger, some
 from thetahat.calculus.special import marcum, tails
 from thetahat.families.builtin.rayleigh import rayleigh
 from thetahat.families.domains import Parameter, Units, nonnegative, positive, scale
@@ -50,6 +51,18 @@ class RiceByPower(_RiceFormulas):
         spread = (sd / power) ** 2
         signal = np.sqrt(larger(1 - spread, 0.0 if data.complete else 0.1))
         return {"rms": np.sqrt(power), "noise": spread / (1 + signal) / signal}
+
+    def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
+        # A few outliers make a peak of pure noise, though the bulk is narrower than a Rayleigh's 0.385 medians.
+        noisy = params["noise"] > 1
+        if not some(noisy):
+            return False
+        median, spread = data.middle()
+        return noisy & (spread < 0.36 * median)
+
+    def restarts(self, data: Summary) -> Iterator[Params]:
+        for noise in (0.1, 1.0):
+            yield {"rms": data.quantile(0.5) * np.sqrt(1 + noise), "noise": noise}
 
 
 class Rice(_RiceFormulas):

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import scipy
 
 from thetahat.calculus.graph import Value
 from thetahat.families.family import Family, Limit, Params
+from thetahat.families.registry import as_family
 from thetahat.families.scipy_laws.standard import StandardLaw
 from thetahat.families.scipy_laws.twins import Twin
 from thetahat.families.shifted import family_of
@@ -56,8 +58,14 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
     "betanbinom": [
         ("shifted negative_binomial", lambda mean, size, loc: {"n": size, "a": inf, "b": inf, "loc": loc}),
     ],
-    "burr": [("shifted frechet", lambda shape, scale, loc: {"c": shape, "d": inf, "loc": loc, "scale": 0.0})],
-    "mielke": [("shifted frechet", lambda shape, scale, loc: {"k": inf, "s": shape, "loc": loc, "scale": 0.0})],
+    "burr": [
+        ("shifted frechet", lambda shape, scale, loc: {"c": shape, "d": inf, "loc": loc, "scale": 0.0}),
+        ("scipy genlogistic", lambda c, loc, scale: {"c": inf, "d": c, "loc": -inf, "scale": inf}),
+    ],
+    "mielke": [
+        ("shifted frechet", lambda shape, scale, loc: {"k": inf, "s": shape, "loc": loc, "scale": 0.0}),
+        ("scipy genlogistic", lambda c, loc, scale: {"k": inf, "s": inf, "loc": -inf, "scale": inf}),
+    ],
     "loggamma": [_normal(c=inf, loc=-inf, scale=inf), _exponential("mirrored shifted", c=0.0, scale=0.0)],
     "genlogistic": [
         ("gumbel", lambda loc, scale: {"c": inf, "loc": -inf, "scale": scale}),
@@ -91,6 +99,11 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
 }
 
 
+def _named(recipe: str) -> Family:
+    maker, _, name = recipe.partition(" ")
+    return as_family(getattr(scipy.stats, name)) if maker == "scipy" else family_of(recipe)
+
+
 def converted(twin: Twin, limit: Limit) -> Limit:
     rival = carried_rival(limit, lambda data, params: (data, twin.ours(params)))
     return Limit(limit.family, lambda **params: twin.theirs(limit.values(**params)), rival)
@@ -116,7 +129,7 @@ def _with(values: Params, /, **params: Value) -> Params:
 def limits_of(family: Family, standard: StandardLaw, twin: Twin | None) -> Iterator[Limit]:
     name = standard.law.name if standard.is_stock else ""
     if name in _LIMITS:
-        yield from (Limit(family_of(recipe), values, rival=True) for recipe, values in _LIMITS[name])
+        yield from (Limit(_named(recipe), values, rival=True) for recipe, values in _LIMITS[name])
     elif twin:
         yield from (converted(twin, limit) for limit in family_of(twin.recipe).limits)
     else:
