@@ -53,3 +53,11 @@ def test_bias_corrections_have_their_known_forms():
 def test_no_bias_correction_on_an_edge():
     with pytest.raises(th.DataError, match="interior"):
         th.fit(X, "uniform").bias_corrected()
+
+
+def test_the_information_of_a_declared_family_is_exact_across_a_corner():
+    @th.family(b=th.positive)
+    def peaked(x, b):
+        return -np.log(2 * b) - abs(x - 1) / b
+
+    assert th.information(peaked, {"b": 3.0})[0, 0] == pytest.approx(1 / 9, rel=1e-10)

@@ -130,11 +130,9 @@ def _kind_for(sample: Sample, given: list[Family] | None, kind: str) -> tuple[bo
         return given[0].discrete, ""
     if candidates.looks_like_counts(sample):
         return True, "The data look like counts, so the families are discrete; kind='continuous' decides otherwise."
-    return (
-        False,
-        "The whole numbers were taken as measurements; kind='discrete' takes them as counts."
-        * candidates.is_whole(sample),
-    )
+    if candidates.is_whole(sample):
+        return False, "The whole numbers were taken as measurements; kind='discrete' takes them as counts."
+    return False, ""
 
 
 def _given_families(families: Any) -> list[Family]:
@@ -149,9 +147,8 @@ def _by_name(families: list[Family]) -> dict[str, Family]:
     """Families that share a name, as SciPy's gamma does with ours, are told apart by their parameters."""
     named: dict[str, Family] = {}
     for place, family in enumerate(families, 1):
-        named[next(name for name in (family.name, repr(family), f"{family.name} {place}") if name not in named)] = (
-            family
-        )
+        choices = family.name, repr(family), f"{family.name} {place}"
+        named[next(name for name in choices if name not in named)] = family
     return named
 
 
@@ -159,8 +156,8 @@ def _reason_to_skip(family: Family, discrete: bool, by_default: bool, fixed: Map
     if family.multivariate:
         return "Its rows are not single numbers."
     if family.discrete != discrete:
-        gives = "probabilities", "densities"
-        return f"It gives {gives[discrete]}, which cannot be ranked against {gives[not discrete]}."
+        own, others = ("densities", "probabilities") if discrete else ("probabilities", "densities")
+        return f"It gives {own}, which cannot be ranked against {others}."
     if by_default and family.period:
         return "It is for angles. Name it in families= if the data are."
     unknown = [p.name for p in family.parameters if p.known and p.name not in fixed]
@@ -226,8 +223,8 @@ def compare(
     discrete, note = _kind_for(sample, given, kind)
     tried = given or candidates.default_families(sample, discrete)
     known = {name for family in tried for name in family.names}
-    for name in fixed.keys() - known:
-        raise unknown_name("parameter in fixed=:", name, sorted(known))
+    if unknown := sorted(fixed.keys() - known):
+        raise unknown_name("parameter in fixed=:", unknown[0], sorted(known))
     fits, skipped = {}, {}
     refusal: type[Error] = DataError
     for name, family in tracked(_by_name(tried).items(), len(tried), "Comparing families"):
@@ -238,11 +235,10 @@ def compare(
             fits[name] = _fit(sample, family, fixed, engine, criterion)
         except Error as error:
             reason = str(error).removeprefix(f"Cannot fit {family.name}: ")
-            skipped[name], refusal = (
-                reason[0].upper() + reason[1:],
-                refusal if isinstance(error, DataError) else NoMaximumError,
-            )
+            skipped[name] = reason[0].upper() + reason[1:]
+            if not isinstance(error, DataError):
+                refusal = NoMaximumError
     if not fits:
         reasons = " ".join(f"{name}: {reason}" for name, reason in list(skipped.items())[:4])
         raise refusal(f"No family could be fitted. {reasons}")
-    return Ranking(fits, skipped, criterion, KINDS[1 + discrete], note)
+    return Ranking(fits, skipped, criterion, "discrete" if discrete else "continuous", note)

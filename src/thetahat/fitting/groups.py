@@ -99,12 +99,12 @@ class Fits:
                 results[f"{name}_se"] = self.se[name]
         results |= {"loglik": self.loglik, "message": self.message.tolist()}
         parts = zip(*self.keys, strict=True) if len(self._key_names) > 1 else [self.keys]
-        return {
-            f"key_{name}" if name in results else name: part
-            if getattr(part, "dtype", object) != np.dtype(object)
-            else list(part)
-            for name, part in zip(self._key_names, parts, strict=True)
-        } | results
+        keys = {}
+        for name, part in zip(self._key_names, parts, strict=True):
+            # Table libraries infer a column's type from a list, but not from an array of objects.
+            is_typed = isinstance(part, np.ndarray) and part.dtype != object
+            keys[f"key_{name}" if name in results else name] = part if is_typed else list(part)
+        return keys | results
 
     def to_pandas(self) -> Any:
         import pandas as pd

@@ -7,6 +7,7 @@ several peaks, another branch may be higher by the time that a limit is reached,
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import scipy
@@ -15,14 +16,15 @@ from thetahat.engines.table import Floats
 from thetahat.errors import DataError, Error
 from thetahat.estimate.limits import fit_limit
 from thetahat.estimate.single import estimate
-from thetahat.inference.fitted import Peak
+from thetahat.inference.fitted import Peak, support_edges
+from thetahat.inference.limits import drop_for
 from thetahat.inference.links import linked, unlinked
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 
 # After this many steps, each four times the last, a profile that has not dropped never will.
 _MOST_STEPS, _MOST_FAILURES = 14, 3
-_FARTHEST_LOG = 16.0
+_FARTHEST_LOG, _LONG_STEP = 16.0, 10.0
 
 
 def holding(task: Task, values: Mapping[str, float]) -> Task:
@@ -31,17 +33,24 @@ def holding(task: Task, values: Mapping[str, float]) -> Task:
     return replace(task, fixed={**task.fixed, **values}, bounds=bounds, start=start)
 
 
-def at_limit_laws(peak: Peak, names: Sequence[str], drop: float) -> Floats:
-    """The values that some parameters tend to in each limit law that is plausible, as a line for each law."""
+def _ends(task: Task, name: str) -> tuple[float, float]:
+    domain = next(p.domain for p in task.family.parameters if p.name == name)
+    bound = task.bounds.get(name, domain)
+    return float(max(domain.low, bound.low)), float(min(domain.high, bound.high))
+
+
+def at_limit_laws(peak: Peak, names: Sequence[str], level: float) -> Floats:
+    """The lower and upper ends of their ranges that some parameters reach in a plausible limit law; else NaN."""
     model = peak.surface
     if not isinstance(model, Model) or not model.task.is_plain or model.task.family.has_aliases:
-        return np.zeros((0, len(names)))
+        return np.full((2, len(names)), np.nan)
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in model.task.family.limits))
-    values = [[fit.params[name] for name in names] for fit in fits if fit.loglik >= peak.top - drop]
-    return np.reshape(values, (-1, len(names)))
+    values = [[fit.params[name] for name in names] for fit in fits if fit.loglik >= peak.top - drop_for(level)]
+    ends = np.transpose([_ends(model.task, name) for name in names])
+    return np.where((np.reshape(values, (-1, 1, len(names))) == ends).any(0), ends, np.nan)
 
 
-def widened(peak: Peak, names: Sequence[str], limits: Floats, drop: float) -> Floats:
+def widened(peak: Peak, names: Sequence[str], limits: Floats, level: float) -> Floats:
     """The limits of some parameters, as two lines, each moved out until no fit with it fixed is plausible."""
     model, result = peak.surface, peak.result
     if not isinstance(model, Model) or not model.task.is_plain:
@@ -51,21 +60,23 @@ def widened(peak: Peak, names: Sequence[str], limits: Floats, drop: float) -> Fl
         return limits
     limits = limits.copy()
     for index, name in enumerate(names):
-        parameter = next(p for p in family.parameters if p.name == name)
-        domain = parameter.domain
-        bound = model.task.bounds.get(name, domain)
-        ends = float(max(domain.low, bound.low)), float(min(domain.high, bound.high))
-        low, high = min(limits[0, index], result.params[name]), max(limits[1, index], result.params[name])
-        usual = 1.0 if np.isfinite(ends).any() else float(model.standard.factor(parameter.units))
-        width = np.nan_to_num(linked(high, *ends) - linked(low, *ends), nan=usual, posinf=usual) or usual
-        limits[:, index] = [
-            _limit_beyond(model.task, name, ends, limit, side * width / 20, peak.top - drop)
-            for side, limit in ((-1, low), (1, high))
-        ]
+        ends, value = _ends(model.task, name), np.float64(result.params[name])
+        units = next(p.units for p in family.parameters if p.name == name)
+        usual = 1.0 if np.isfinite(ends).any() else float(model.standard.factor(units))
+        cutoff = peak.top - drop_for(level, name in support_edges(result))
+        for side, limit in enumerate((min(limits[0, index], value), max(limits[1, index], value))):
+            distance = np.nan_to_num(abs(linked(limit, *ends) - linked(value, *ends)), posinf=0.0)
+            distance = distance or max(usual, abs(linked(limit, *ends)))
+            step = (2 * side - 1) * distance / 10
+            limits[side, index] = _limit_beyond(model.task, name, limit, step, usual, cutoff)
     return limits
 
 
-def _limit_beyond(task: Task, name: str, ends: tuple[float, float], limit: float, step: float, cutoff: float) -> float:
+def _limit_beyond(task: Task, name: str, limit: float, step: float, usual: float, cutoff: float) -> float:
+    """Step outwards on the linked scale, on which `usual` is an ordinary distance."""
+    ends = _ends(task, name)
+
+    @cache
     def excess(position: float) -> float:
         try:
             return estimate(holding(task, {name: float(unlinked(position, *ends))})).loglik - cutoff
@@ -81,18 +92,19 @@ def _limit_beyond(task: Task, name: str, ends: tuple[float, float], limit: float
     failures = 0
     for _ in range(_MOST_STEPS):
         outer = np.clip(inner + step, origin - reach, origin + reach)
-        if math.isnan(beyond := excess(outer)):
+        if math.isnan(excess(outer)):
             # Either the step was too long, or the family has all but reached a limit law that is plausible too.
             step, failures = step / 4, failures + 1
             if failures > _MOST_FAILURES:
                 break
             continue
-        if beyond < 0:
+        if excess(outer) < 0:
             crossing = scipy.optimize.brentq(
                 lambda at: np.nan_to_num(excess(at), nan=1.0), inner, outer, xtol=1e-5 * abs(step)
             )
             return float(unlinked(crossing, *ends))
-        if outer == inner:
+        is_level = abs(excess(outer) - excess(inner)) < excess(outer) / 1000
+        if outer == inner or (is_level and abs(step) > _LONG_STEP * usual):
             break
         inner, step = outer, step * (1 if failures else 4)
     return ends[int(step > 0)]

@@ -1,6 +1,6 @@
 """Covariances other than the observed one: expected, sandwich and clustered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 import numpy as np
@@ -78,11 +78,8 @@ def loose_inverse(matrix: Floats, held: Any) -> Floats:
 def _cluster_totals(fitted: Fitted, weighted: Floats, clusters: Any) -> Floats:
     origin = getattr(getattr(fitted.task, "sample", None), "origin", None)
     # Labels may be given for the user's rows, of which some have since been dropped.
-    given = (
-        len(clusters)
-        if origin is not None and hasattr(clusters, "__len__") and len(clusters) > origin.max()
-        else len(weighted)
-    )
+    covers_dropped = origin is not None and isinstance(clusters, Sized) and len(clusters) > origin.max()
+    given = len(clusters) if covers_dropped else len(weighted)
     try:
         _, order, offsets = group_rows(clusters, given, False)
     except DataError as error:

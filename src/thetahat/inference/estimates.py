@@ -8,6 +8,7 @@ import numpy as np
 from thetahat.errors import DataError, Error
 from thetahat.inference import delta
 from thetahat.inference.fitted import Fitted
+from thetahat.inference.links import checked_level
 from thetahat.inference.quantities import Feature, Quantity, law_of
 
 
@@ -85,8 +86,6 @@ class Estimate:
         return record | {key: _strict(v) for key, v in numbers.items()} | {"level": level, "method": method}
 
     def _best_interval(self, level: float) -> tuple[str | None, tuple[Any, Any]]:
-        from thetahat.inference.links import checked_level
-
         checked_level(level)
         for method in ("profile", "wald"):
             try:

@@ -107,10 +107,11 @@ def _along_coordinate(aims: Targets, entries: Indices, index: int, drop: float, 
     def values_at(point: Floats, place: float) -> Floats:
         return aims.at(np.tile(moved(point.tolist(), index, place), (len(entries), 1)), entries)
 
+    at_low, at_high = (values_at(peak.point, end) for end in peak.box[:, index])
     for side in sides:
-        at_end = values_at(peak.point, peak.box[int(side > 0), index])
-        if aims.plausible is not None and (aims.plausible[:, entries] == at_end).all(1).any():
-            values.append(at_end)
+        rise = side * (at_high - at_low)
+        if aims.is_known is not None and (aims.is_known[(rise > 0).astype(int), entries] & (abs(rise) > 0)).all():
+            values.append(at_high if side > 0 else at_low)
         else:
             values += [values_at(*march(peak, AlongCoordinate(peak, index), at, side, drop)) for at in _maxima(peak)]
     return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
@@ -141,7 +142,8 @@ def _of_functions(aims: Targets, entries: Indices, used: list[int], drop: float,
             values += [_extreme_on_way(aims, entry, end.point, side, drop) for _, end in ends for side in (-1, 1)]
         finite = np.flatnonzero(np.isfinite(places))
         for side, search, bound in zip((-1, 1), searches, (aims.low, aims.high), strict=True):
-            if not len(finite) or {side * math.inf, bound} & set(values):
+            is_known = aims.is_known is not None and aims.is_known[int(side > 0), entry]
+            if is_known or not len(finite) or {side * math.inf, bound} & set(values):
                 continue
             best = finite[(side * places[finite]).argmax()]
             if reached and reached.settled[search] and side * (reached.values[search] - places[best]) > -1e-12:
@@ -158,15 +160,17 @@ def _by_barrier(
     peak, surface = aims.peak, aims.peak.surface
     if not peak.is_batchable or any(coordinate.domain.whole for coordinate in surface.coordinates):
         return None
-    starts = barrier.in_whole_box(peak, np.array([*_maxima(peak), *(end.point for _, end in ends)]))
+    if surface.kinked is not None:
+        ends = [(surface.kinked, end) for end in scout(surface.kinked, drop)]
+        least, greatest = (end.place for _, end in ends)
+        margin = np.nan_to_num((greatest - least) / 3, posinf=1.0)
+        starts = barrier.between_corners(peak, least - margin, greatest + margin, peak.top - drop)
+    else:
+        starts = barrier.in_whole_box(peak, np.array([*_maxima(peak), *(end.point for _, end in ends)]))
     fence = np.outer([-np.inf, np.inf], np.ones(len(peak.point)))
     for index, end in ends:
         if math.isinf(end.place):
             fence[int(end.place > 0), index] = end.point[index]
-    if surface.kinked is not None:
-        least, greatest = (end.place for end in scout(surface.kinked, drop))
-        margin = np.nan_to_num((greatest - least) / 3, posinf=1.0)
-        starts = barrier.between_corners(peak, least - margin, greatest + margin, peak.top - drop)
     if not 0 < 2 * len(entries) * len(starts.points) * len(peak.sample or ()) <= _MOST_BARRED:
         return None
     reached = barrier.outermost(aims, *_both_sides(entries), starts, fence, peak.top - drop)

@@ -94,13 +94,11 @@ def edges_of_law(small: Fitted, large: Fitted) -> int | None:
     """
     law, task = law_of(small.result), large.task
     assert law.family is not None
-    scheme = (
-        simulate.scheme_of(task)
-        if task.sample.known or small.task.sample.known
-        else planned_scheme(
-            law.family, _IDEAL, window=task.sample.window if not any(map(np.ndim, task.sample.window)) else (None, None)
-        )
-    )
+    if task.sample.known or small.task.sample.known:
+        scheme = simulate.scheme_of(task)
+    else:
+        window = (None, None) if any(map(np.ndim, task.sample.window)) else task.sample.window
+        scheme = planned_scheme(law.family, _IDEAL, window=window)
     ideal = stand_in(law.family, law.params, scheme, 2)
     ideal = ideal.select(ideal.weights > 1e-13 * ideal.total_weight)
     fixed = {name: value for name, value in law.params.items() if not np.ndim(value)}

@@ -58,26 +58,23 @@ def _own_coordinates(peak: Peak) -> Peak | None:
 def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
     if not names:
         return np.zeros((2, 0))
-    plain, drop = _own_coordinates(peak), drop_for(level)
-    if (quick := contour.coordinate_limits(plain or peak, names, drop)) is not None:
-        return branches.widened(peak, names, quick, drop)
-    plausible, found = branches.at_limit_laws(peak, names, drop), np.empty((2, len(names)))
+    plain = _own_coordinates(peak)
+    if (quick := contour.coordinate_limits(plain or peak, names, drop_for(level))) is not None:
+        return branches.widened(peak, names, quick, level)
+    known, found = branches.at_limit_laws(peak, names, level), np.empty((2, len(names)))
     # A parameter that mixes several working coordinates is easier to follow as a coordinate of its own.
     is_mixed = (targets.of_parameters(peak, names).dependence().sum(1) > 1) & bool(plain)
     for chosen, place in ((is_mixed, plain or peak), (~is_mixed, peak)):
         if chosen.any():
             aims = targets.of_parameters(place, list(compress(names, chosen)))
-            found[:, chosen] = limits(replace(aims, plausible=plausible[:, chosen]), level, monotone=True)
-    found = branches.widened(peak, names, _hull(found, plausible), drop)
+            found[:, chosen] = limits(replace(aims, is_known=~np.isnan(known[:, chosen])), level, monotone=True)
+    found = branches.widened(peak, names, np.where(np.isnan(known), found, known), level)
     if not peak.result.edges:
         return found
     # The estimate may be at a limit, or on an end of the support, that the coordinates miss by a rounding.
     estimates = np.array([entry(peak.result.params, name) for name in names], dtype=float)
-    return _hull(np.where(abs(found - estimates) <= 4 * np.spacing(abs(estimates)), estimates, found), estimates)
-
-
-def _hull(ends: Floats, values: Floats) -> Floats:
-    return np.array([np.vstack((ends[0], values)).min(0), np.vstack((ends[1], values)).max(0)])
+    found = np.where(abs(found - estimates) <= 4 * np.spacing(abs(estimates)), estimates, found)
+    return np.array([np.minimum(found[0], estimates), np.maximum(found[1], estimates)])
 
 
 @np.errstate(all="ignore")

@@ -57,8 +57,8 @@ class Targets:
     low: float = -np.inf
     high: float = np.inf
     may_have_poles: bool = False
-    plausible: Floats | None = None
-    """Lines of values that the entries are already known to reach."""
+    is_known: Any = None
+    """Which lower and upper limits, as two lines, the caller already has and need not be looked for."""
 
     def at(self, points: Floats, entries: Indices) -> Floats:
         """One value for each line of `points`."""

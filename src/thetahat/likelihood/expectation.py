@@ -17,6 +17,7 @@ from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats, Indices
 from thetahat.errors import ConvergenceError, DataError
 from thetahat.families.family import Family, Params
+from thetahat.likelihood.breaks import breaks
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.scheme import Scheme, planned_scheme
 from thetahat.likelihood.surface import Point
@@ -98,6 +99,12 @@ def _whole_nodes(inside: Window) -> tuple[Floats, Floats]:
     return np.where(counts > 0, values, first).reshape(len(values), -1), counts.reshape(len(values), -1)
 
 
+def _landmarks(family: Family, params: Params) -> Floats:
+    logp, logq, _ = _tanh_sinh(1)
+    values = np.unique(family.quantile(logp, logq, **params))
+    return np.asarray(values[np.isfinite(values)])
+
+
 def _outcomes(
     family: Family, params: Params, scheme: Scheme, designs: Designs, halvings: int
 ) -> Iterator[tuple[Any, Any, Any]]:
@@ -128,6 +135,8 @@ def _outcomes(
         # Between two humps the quantile all but jumps, which no rule can follow unless a piece ends there.
         whole, outer = Window(family, params, left, right), np.log([0.002, 0.998])
         even = np.linspace(whole.quantile(*outer), whole.quantile(*outer[::-1]), _PIECES)
+        if not scheme.by_row:
+            cuts += [np.clip(value, left, right) for value in breaks(family, params, _landmarks(family, params))]
         cuts, halvings = list(np.sort(np.broadcast_arrays(*cuts, *even), axis=0)), halvings - _PLAIN_HALVINGS
     logp, logq, weights = _tanh_sinh(halvings)
     for lower, upper in pairwise(cuts):
