@@ -93,3 +93,23 @@ def test_a_level_for_each_group_is_traced():
     assert fit.details["derivatives"] == "traced"
     assert fit.params["level"] == pytest.approx(np.bincount(group, y) / np.bincount(group))
     assert fit.se["level"] == pytest.approx(np.bincount(group) ** -0.5)
+
+
+@pytest.mark.parametrize(("size", "share"), [(60, 0.2), (200, 0.1)])
+def test_a_narrow_peak_is_found_among_few_rows(size, share):
+    truth = share, 135, 0.4, 0.04
+    for x in spectra(3, size, *truth):
+        assert th.fit(x, bump).loglik > peak_above(x, truth) - 0.02
+
+
+def test_many_censored_rows_need_no_tails():
+    @th.family(shape=th.positive, scale=th.positive, support=th.Interval(0, np.inf))
+    def wear(x, shape, scale):
+        return np.log(shape / scale) + (shape - 1) * np.log(x / scale) - (x / scale) ** shape
+
+    rng = np.random.default_rng(0)
+    life, end = 100 * rng.weibull(1.7, 4000), rng.uniform(0, 200, 4000)
+    data = th.Censored.right(np.minimum(life, end), event=life < end)
+    found, wanted = th.fit(data, wear), th.fit(data, "weibull")
+    assert found.loglik == pytest.approx(wanted.loglik, rel=1e-12)
+    assert found.params == pytest.approx(wanted.params, rel=1e-8)

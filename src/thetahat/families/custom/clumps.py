@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thetahat.engines.table import Floats
+from thetahat.families.summary import Summary
 
 QUANTILES = 200
 _LENGTHS = (3, 7, 16)
 _SURROUNDINGS = 25
-_LEAD = 5.0
+# A gain in log-likelihood that chance seldom gives.
+MARKED = 5.0
 
 
 class Clump(NamedTuple):
@@ -29,7 +31,7 @@ def _gain(seen: Any, expected: Any) -> Any:
 def clumps(rows: Floats) -> Iterator[Clump]:
     """For a few lengths of run, the run of rows that is densest for its surroundings."""
     groups = np.arange(rows.shape[1])
-    for length in _LENGTHS:
+    for length in (length for length in _LENGTHS if length < len(rows) / 2):
         firsts = np.arange(len(rows) - length)
         before, after = (
             np.maximum(firsts - _SURROUNDINGS, 0),
@@ -40,6 +42,17 @@ def clumps(rows: Floats) -> Iterator[Clump]:
         best = np.where(expected > 0, expected, np.inf).argmin(0), groups
         share = np.full(len(groups), length / len(rows))
         yield Clump(rows[best] + widths[best] / 2, widths[best], share, _gain(share, expected[best] / len(rows)))
+
+
+def worth_a_climb(data: Summary, rows: Floats) -> list[Clump]:
+    """The clumps of one sample, given its quantiles. In few rows, or a fine look at many, chance makes the most."""
+    found = [clump for clump in clumps(rows) if len(data.x) > 2 * QUANTILES or clump.gain * data.count > MARKED]
+    values, weights = data.ordered()
+    stride = len(values) // (5 * QUANTILES)
+    while stride >= 4 and weights is None:
+        found += [clump for clump in clumps(values[::stride, None]) if clump.gain * data.count > MARKED]
+        stride //= 5
+    return found
 
 
 def is_clear_winner(density: Callable[..., Any], rows: Floats, values: Sequence[Floats], share: int, count: Any) -> Any:
@@ -63,4 +76,4 @@ def is_clear_winner(density: Callable[..., Any], rows: Floats, values: Sequence[
     own, others = centred[..., [share]], np.delete(centred, share, axis=2)
     information = np.mean((own - others @ (np.linalg.pinv(others) @ own)) ** 2, axis=(1, 2))
     own_gain = information * np.minimum(values[share], 1 - values[share]) ** 2 / 2
-    return count * (own_gain - np.max(gains, axis=0)) > _LEAD
+    return count * (own_gain - np.max(gains, axis=0)) > MARKED

@@ -20,7 +20,7 @@ from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.families import numeric
 from thetahat.families.custom.by_ends import ByEnds, linear_terms
-from thetahat.families.custom.clumps import QUANTILES, clumps, is_clear_winner
+from thetahat.families.custom.clumps import QUANTILES, is_clear_winner, worth_a_climb
 from thetahat.families.custom.guess import Guesser, digest
 from thetahat.families.custom.normaliser import exact_normaliser
 from thetahat.families.custom.numerical_law import NumericalLaw
@@ -373,11 +373,16 @@ class Declared(Family):
             self._require_normalised(params)
         if data.offsets is None and (self._shares or self._declaration.start is not None):
             return True
-        if shares := [i for i in self._shares if self.names[i] not in data.known]:
-            rows = digest(data, QUANTILES)[0]
-            values = [np.broadcast_to(value, rows.shape[1]) for value in self._listed(params)]
-            return ~np.all([is_clear_winner(self._formulas["logpdf"], rows, values, i, data.count) for i in shares], 0)
+        if any(self.names[i] not in data.known for i in self._shares):
+            return ~self._has_clear_components(data, params)
         return self._guesser_for(data).sees_several_peaks(params)
+
+    def _has_clear_components(self, data: Summary, params: Params) -> Any:
+        if not (shares := [i for i in self._shares if self.names[i] not in data.known]):
+            return np.True_
+        rows = digest(data, QUANTILES)[0]
+        values = [np.broadcast_to(value, rows.shape[1]) for value in self._listed(params)]
+        return np.all([is_clear_winner(self._formulas["logpdf"], rows, values, i, data.count) for i in shares], 0)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -434,17 +439,17 @@ class Declared(Family):
             p.domain is real and not np.all((data.min <= value) & (value <= data.max))
             for p, value in zip(self.parameters, values, strict=True)
         )
-        if has_left and self._declaration.normalized and not any(map(np.ndim, values)):
-            if (total := self._log_normaliser(*values)) > _NORMALISED:
-                return f"the density's total grows to {np.exp(total):.4g} instead of staying 1"
-        return None
+        if not has_left or not self._declaration.normalized or any(map(np.ndim, values)):
+            return None
+        total = self._log_normaliser(*values)
+        return f"the density's total grows to {np.exp(total):.4g} instead of staying 1" if total > _NORMALISED else None
 
     def restarts(self, data: Summary) -> Iterator[Params]:
         yield from self._guesser_for(data).others()
-        if self._may_spike and len(data.x) > 400:
+        if self._may_spike:
             # A narrow peak on a background holds too few rows to show among the usual few quantiles.
             guesser = Guesser(self._score, self.parameters, data, data.known, rows=QUANTILES)
-            for clump in clumps(guesser.rows):
+            for clump in worth_a_climb(data, guesser.rows):
                 yield from guesser.on_clump(clump)
 
 

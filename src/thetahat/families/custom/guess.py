@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 
 from thetahat.engines.table import Floats
-from thetahat.families.custom.clumps import Clump, clumps
+from thetahat.families.custom.clumps import MARKED, Clump, clumps
 from thetahat.families.domains import Interval, Parameter
 from thetahat.families.summary import Summary
 
 _ROWS = 40
 _TRIALS = 400
 _GROUPS_AT_ONCE = 128
-# A gain in log-likelihood that chance seldom gives a clump.
-_MARKED = 5.0
 _PURE = np.array([1.0, 0.5, 2.0, 0.1, 5.0, 0.01, -0.1, -1.0])
 _SHARES = np.array([0.5, 0.25, 0.75, 0.1, 0.9, 0.02, 0.98, 0.4])
 
@@ -151,7 +149,7 @@ class Guesser:
         found = Clump(*np.swapaxes(list(clumps(self.rows)), 0, 1))
         groups = np.arange(self.rows.shape[1])
         clump = Clump(*(field[found.gain.argmax(0), groups] for field in found))
-        is_marked = clump.gain * count > _MARKED
+        is_marked = clump.gain * count > MARKED
         guesses = np.array([list(each.values()) for each in (self.on_clump(clump) if is_marked.any() else ())])
         if not len(guesses):
             return guess

@@ -21,15 +21,16 @@ Terms = list[tuple[Floats, Floats]]
 _RUNGS = 4.0 ** np.arange(-500, 500)
 _NEGLIGIBLE = 42.0
 _MOST_HALVINGS = 60
+_MANY_PIECES = 1000
 _MOST_LISTED = 20_000_000
 
 
 @cache
-def _rules() -> tuple[Floats, Floats]:
+def _rules(sizes: tuple[int, int]) -> tuple[Floats, Floats]:
     """Nodes on (0, 1), and the weights of a coarse rule and a fine one as two columns."""
-    (few, coarse), (many, fine) = map(np.polynomial.legendre.leggauss, (8, 15))
-    weights = np.zeros((23, 2))
-    weights[:8, 0], weights[8:, 1] = coarse / 2, fine / 2
+    (few, coarse), (many, fine) = map(np.polynomial.legendre.leggauss, sizes)
+    weights = np.zeros((sum(sizes), 2))
+    weights[: len(few), 0], weights[len(few) :, 1] = coarse / 2, fine / 2
     return (np.concatenate([few, many]) + 1) / 2, weights
 
 
@@ -99,10 +100,13 @@ def log_integrals(
     least = _by_piece(np.minimum(heights[:-1], heights[1:]) + np.log(widths), pieces, count)
     kept = (most >= least[pieces] - _NEGLIGIBLE) & ((most > -np.inf) | (high - low < np.inf))
     lefts, widths, pieces = lefts[kept], widths[kept], pieces[kept]
-    (nodes, weights), done = _rules(), np.full(count, -np.inf)
+    done, is_steep = np.full(count, -np.inf), ~(np.abs(np.diff(heights)[kept]) < 0.02)
     for halving in range(_MOST_HALVINGS + 1):
         if not len(lefts):
             break
+        # Between many cuts, most panels are narrow enough for a few nodes. Those could miss a jump, but the ends don't.
+        is_hasty = not halving and count > _MANY_PIECES
+        nodes, weights = _rules((2, 3) if is_hasty else (8, 15))
         places = lefts[:, None] + widths[:, None] * nodes
         logs = _heights(density, places)
         top = np.maximum(logs.max(1), -1e308)
@@ -113,6 +117,8 @@ def log_integrals(
         # The log density is itself only good to its last digits.
         error = scale + np.log(np.abs(fine - coarse)) - np.log(1e-12 + 1e-14 * np.abs(so_far))
         again = (error > so_far) & (widths > 1e-14 * np.abs(lefts)) & (np.abs(so_far) < 1e12)
+        if is_hasty:
+            again |= is_steep
         again &= halving < _MOST_HALVINGS and len(lefts) < 50_000 + 20 * count
         if terms is not None:
             terms.append((places[~again], (logs + np.log(widths[:, None] * weights[:, 1]))[~again]))

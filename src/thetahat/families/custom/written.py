@@ -121,6 +121,9 @@ class Written:
     def direct(self, *args: Any) -> Any:
         """The function itself. One that branches on its arguments is given them a number at a time."""
         shape = np.broadcast_shapes(*map(np.shape, args))
+        if set(shape) == {1}:
+            # In older NumPy, `math` takes an array of one with only a warning. Two get the usual error.
+            return self.direct(*(np.resize(arg, 2) if np.ndim(arg) else arg for arg in args))[:1].reshape(shape)
         try:
             # Copies, since a formula may work in place on what it is given.
             x = np.array(np.broadcast_to(args[0], shape), float)[()]
