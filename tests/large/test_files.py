@@ -146,3 +146,26 @@ def test_the_command_streams_a_large_file_by_itself(tmp_path, monkeypatch, capsy
         monkeypatch.setattr("thetahat.cli.sample.read_table", None)
         monkeypatch.setattr("thetahat.cli.regress_rows.read_table", None)
     _assert_alike(records[1], records[0])
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_folders_named_for_a_key_and_its_value_give_columns(tmp_path, suffix):
+    rng = np.random.default_rng(0)
+    parts = {(year, site): rng.normal(year, 1, 20) for year in (9, 10) for site in ("1", "a%2Fb")}
+    for (year, site), x in parts.items():
+        (folder := tmp_path / f"year={year}" / f"site={site}").mkdir(parents=True)
+        table = pd.DataFrame({"x": x})
+        (table.to_csv if suffix == "csv" else table.to_parquet)(folder / f"part.{suffix}", index=False)
+    table = th.scan(tmp_path)
+    fits = th.fit_groups(table["x"], "normal", by=[table["year"], table["site"]])
+    assert list(fits.keys) == [(9, "1"), (9, "a/b"), (10, "1"), (10, "a/b")]
+    assert fits.params["mu"] == pytest.approx([x.mean() for x in parts.values()])
+    assert list(th.fit_groups(table["x"], "normal", by="year").keys) == [9, 10]
+    assert th.fit(table["year"], "poisson").params["rate"] == pytest.approx(9.5)
+
+
+@pytest.mark.parametrize("family", ["weibull", "gev"])
+def test_standard_errors_of_many_rows_match_those_in_memory(tmp_path, family):
+    table = pd.DataFrame({"x": np.sort(20 * np.random.default_rng(0).weibull(1.5, 400_000))})
+    found, wanted = (th.fit(x, family) for x in (as_files(table, tmp_path, "parquet")["x"], table["x"]))
+    assert found.se == pytest.approx(wanted.se, rel=1e-9)

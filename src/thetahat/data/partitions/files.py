@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
+from pathlib import PurePath
 from typing import Any, BinaryIO, ClassVar
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +21,14 @@ from thetahat.data.tables import formats
 from thetahat.data.tables.layout import HEAD_ROWS, folded
 from thetahat.data.tables.reading import Reading
 from thetahat.data.tables.spelling import is_number
-from thetahat.data.tables.table import Table, position
+from thetahat.data.tables.table import Column, Table, position
 from thetahat.errors import DataError
 
 BATCH_ROWS, _TOP_ROWS = 1 << 19, 1 << 14
 PIECE_BYTES = 1 << 23
 _OPENING, _LONGEST_ROW = 1 << 16, 1 << 20
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _TO_PARQUET = "Convert it to Parquet, or read it into memory."
 
 Read = Callable[[Table], list[Any]]
@@ -39,18 +42,42 @@ class File:
     """Absolute, since a worker has a working folder of its own."""
     size: int
     modified: int
+    folder_columns: tuple[tuple[str, pa.Scalar], ...]
+    """The columns whose one value is given by a folder, as in `year=2024/part-0.parquet`."""
 
     @classmethod
-    def named(cls, name: str) -> File:
-        with _naming(name):
-            status = os.stat(name)
-        return cls(name, os.path.abspath(name), status.st_size, status.st_mtime_ns)
+    def all_named(cls, names: Sequence[str]) -> Iterator[File]:
+        for name, columns in zip(names, _folder_columns(names), strict=True):
+            with _naming(name):
+                status = os.stat(name)
+            yield cls(name, os.path.abspath(name), status.st_size, status.st_mtime_ns, columns)
+
+    def completed(self, table: Table, rows: int) -> Table:
+        """The table with the columns of the folders, unless it has its own of those names."""
+        own = [column.name for column in table.columns]
+        for name, value in self.folder_columns:
+            if name not in own:
+                table.columns.append(Column(table, name, pa.chunked_array([pa.repeat(value, rows)])))
+        return table
 
     def refuse_if_changed(self) -> None:
         with _naming(self.name):
             status = os.stat(self.path)
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
             raise DataError(f"{self.name} has changed since it was first read, so the passes would not agree.")
+
+
+def _folder_columns(names: Sequence[str]) -> list[tuple[tuple[str, pa.Scalar], ...]]:
+    """Each file's folders of the form key=value, as Hive, Spark and pandas write them. A key has one type in all."""
+    folders = [
+        dict(map(unquote, part.split("=", 1)) for part in PurePath(name).parent.parts if "=" in part) for name in names
+    ]
+    columns = {}
+    for key in (key for key in folders[0] if all(key in each for each in folders)):
+        texts = [None if each[key] == _NO_VALUE else each[key] for each in folders]
+        is_whole = all(text is None or re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts)
+        columns[key] = pa.array(texts, pa.string()).cast(pa.int64() if is_whole else pa.string())
+    return [tuple((key, values[i]) for key, values in columns.items()) for i in range(len(names))]
 
 
 @contextmanager
@@ -87,7 +114,8 @@ class Piece(ABC):
 @dataclass(frozen=True)
 class WholeFile(Piece):
     def top(self) -> Table:
-        return formats.read_table(self.file.path, self.reading, self.wanted, self.file.name)
+        table = formats.read_table(self.file.path, self.reading, self.wanted, self.file.name)
+        return self.file.completed(table, _length(table))
 
     def batches(self, read: Read) -> Iterator[tuple[list[Any], float]]:
         table = self.top()
@@ -126,12 +154,14 @@ class RowGroups(Piece):
         options = {"buffer_size": 1 << 16, "pre_buffer": False, "page_checksum_verification": True}
         with _naming(self.file.name), ParquetFile(self.file.path, metadata=_metadata(self.file), **options) as file:
             names, first_row = file.schema_arrow.names, self.rows.start
-            places = range(len(names)) if wanted is None else [position("column", name, names) for name in wanted]
-            used, unread = list(dict.fromkeys(names[j] for j in places)), pa.chunked_array([pa.nulls(0)])
+            known = [*names, *(name for name, _ in self.file.folder_columns if name not in names)]
+            chosen = names if wanted is None else [known[position("column", name, known)] for name in wanted]
+            used, unread = [name for name in names if name in chosen], pa.chunked_array([pa.nulls(0)])
             for batch in file.iter_batches(size, self.groups, used, use_threads=False):
                 # Columns that were not read keep their places, since one may be chosen by its position.
                 arrays = [pa.chunked_array([batch[name]]) if name in used else unread for name in names]
-                yield Table(self.file.name, names, arrays, first_row, ",", self.reading), len(batch)
+                table = Table(self.file.name, names, arrays, first_row, ",", self.reading)
+                yield self.file.completed(table, len(batch)), len(batch)
                 first_row += len(batch)
         if first_row != self.rows.stop:
             raise DataError(f"Cannot read {self.file.name}: it holds fewer rows than it says.")
@@ -155,7 +185,8 @@ class Lines(Piece):
             return file.read(len(span))
 
     def _table(self, data: bytes) -> Table:
-        return formats.table_of(data, self.file.name, self.reading, self.wanted)
+        table = formats.table_of(data, self.file.name, self.reading, self.wanted)
+        return self.file.completed(table, _length(table))
 
     def top(self) -> Table:
         return self._table(self._bytes(range(self.head)) + self._bytes(self.span))

@@ -46,7 +46,7 @@ class ScanSource(Source):
                 top = top_of(first, named)
                 only = top.only_numeric_column(besides=[top.column(name) for name in named]).name
                 scans, named = [scan[only] if scan.column is None else scan for scan in scans], (*named, only)
-            files = map(File.named, first.files)
+            files = File.all_named(first.files)
             return cls(scans, [piece for file in files for piece in pieces_of(file, first.reading, named)])
 
     def _on_piece(self, work: Work[Outcome]) -> Callable[..., list[Outcome]]:
@@ -69,8 +69,8 @@ class ScanSource(Source):
 def top_of(scan: Scan, wanted: tuple[str, ...] = ()) -> Table:
     """The first rows, with every column."""
     with _advice_for(scan):
-        for name in scan.files:
-            for piece in pieces_of(File.named(name), scan.reading, wanted):
+        for file in File.all_named(scan.files):
+            for piece in pieces_of(file, scan.reading, wanted):
                 return piece.top()
     raise DataError("The data are empty.")
 

@@ -37,6 +37,8 @@ def group_partitions(
     task = task_without_rows(family, fixed, options)
     if by is None:
         data, weights, by = _rows_as_groups(data, weights)
+    if isinstance(data, Scan) and isinstance(by, str):
+        by = data[by]
     labels = _key_columns(by)
     source, reader, (slots,) = opened(data, weights, truncation, by_row_in(fixed), missing, labels)
     grouper = _Grouper(reader, slots)
@@ -76,13 +78,9 @@ def _key_columns(by: Any) -> dict[str, Any]:
 
 def _name(column: Any) -> Any:
     """A Dask array's name is a token, and means nothing to its user."""
-    return (
-        column.column
-        if isinstance(column, Scan)
-        else column.name
-        if hasattr(column, "index") and is_dask(column)
-        else None
-    )
+    if isinstance(column, Scan):
+        return column.column
+    return column.name if is_dask(column) and hasattr(column, "index") else None
 
 
 def _spelt_two_ways(keys: Any, labels: Mapping[str, Any]) -> list[str]:
