@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import gzip
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -228,6 +229,16 @@ def test_a_merged_cell_is_in_each_row_that_it_spans(tmp_path):
     table = read_table(str(tmp_path / "table"), Reading())
     assert table.column("part").labels().tolist() == ["A", "A", "A", "B"]
     assert table.column("x").numbers().tolist() == [1, 2, 3, 4]
+
+
+def test_an_opendocument_sheet(read, tmp_path):
+    cell = '<table:table-row><table:table-cell office:value-type="float" office:value="{}"/></table:table-row>'
+    table = f'<table:table table:name="fans">{"".join(map(cell.format, HOURS))}</table:table>'
+    with zipfile.ZipFile(tmp_path / "table", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f"<office:document-content>{table}</office:document-content>")
+    assert read().tolist() == HOURS
 
 
 def test_workbook(read, tmp_path):

@@ -3,10 +3,9 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, MergedCellsNotSupported
+from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported
 
 from thetahat.data.tables import spelling
 from thetahat.data.tables.table import position
@@ -22,9 +21,9 @@ def read_sheet(data: bytes, wanted: str | None, mark: str) -> tuple[str, Iterato
         titles = book.sheet_names
         if wanted is not None:
             titles = [titles[position("sheet", wanted, titles)]]
-        sheets = {title: _cells(book.get_sheet_by_name(title, load_merged_cells=True)) for title in titles}
+        sheets = {title: _cells(book, title) for title in titles}
     except CalamineError as error:
-        raise DataError(f"It is damaged, or not a workbook: {error}.") from None
+        raise DataError(f"It is damaged, too large, or not a workbook: {error}.") from None
     if not sheets:
         raise DataError("It has no sheets.")
     numeric = [
@@ -39,14 +38,18 @@ def read_sheet(data: bytes, wanted: str | None, mark: str) -> tuple[str, Iterato
     return title, ([_text(cell, mark) for cell in row] for row in sheets[title])
 
 
-def _cells(sheet: CalamineSheet) -> list[list[Any]]:
+def _cells(book: CalamineWorkbook, title: str) -> list[list[Any]]:
     """The rows, with no cells in those that are empty. A cell that is merged downwards is in each row that it spans."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # An OpenDocument sheet.
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     rows = [row if row.count("") < len(row) else [] for row in rows]
-    with suppress(MergedCellsNotSupported):
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            for row in filter(None, rows[top + 1 : bottom + 1]):
-                row[left : left + 1] = rows[top][left : left + 1] or row[left : left + 1]
+    for (top, left), (bottom, _) in merged:
+        for row in filter(None, rows[top + 1 : bottom + 1]):
+            row[left : left + 1] = rows[top][left : left + 1] or row[left : left + 1]
     return rows
 
 
