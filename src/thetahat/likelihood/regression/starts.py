@@ -124,7 +124,26 @@ class Starts:
 
     def first(self) -> Point:
         summary, eta = self._after_least_squares
-        return self._place(self._family.start(summary), eta)
+        guess = self._family.start(summary)
+        return self._for_counts(guess) or self._place(guess, eta)
+
+    def _for_counts(self, guess: Params) -> Point | None:
+        """Where the formula gives the logarithm of a mean count, one round of reweighted least squares."""
+        task, summary = self._surface.task, self._summary
+        lead, sample = task.predictors[0], task.sample
+        if not (self._family.discrete and lead.link is LOG and sample.is_complete) or sample.known:
+            return None
+        if not 0 < (mean := summary.mean()) == guess[lead.parameter]:
+            return None
+        (matrix, offset), rough = self._surface.linears[0], (summary.x + mean) / 2
+        target = np.log(rough) + summary.x / rough - 1 - (0.0 if offset is None else offset)
+        position = nearest(matrix, target, rough * task.row_weights)
+        # Counts about one common mean, with the spread that the terms leave.
+        means = np.exp(self._eta(0, position))
+        levelled = summary.replaced(mean + (summary.x - means) * np.sqrt(mean / means))
+        point = self._place(self._family.start(replace(levelled, known=summary.known)), 0.0)
+        point = [*position.tolist(), *point[len(position) :]]
+        return point if math.isfinite(sum(point)) else None
 
     @property
     def spread(self) -> float:
