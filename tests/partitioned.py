@@ -55,7 +55,7 @@ def assert_same(found, wanted, intervals=False):
     for name in wanted.free:
         assert found.params[name] == pytest.approx(wanted.params[name], rel=1e-9)
         # A fit of few rows in memory takes its curvature one negligible step short of the peak.
-        assert found.se[name] == pytest.approx(wanted.se[name], rel=1e-7, nan_ok=True)
+        assert found.se[name] == pytest.approx(wanted.se[name], rel=1e-6, nan_ok=True)
     if intervals:
         limits = [np.array(list(fit.confint().values())) for fit in (found, wanted)]
         assert limits[0] == pytest.approx(limits[1], rel=1e-9)

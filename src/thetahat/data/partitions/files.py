@@ -69,9 +69,8 @@ class File:
 
 def _folder_columns(names: Sequence[str]) -> list[tuple[tuple[str, pa.Scalar], ...]]:
     """Each file's folders of the form key=value, as Hive, Spark and pandas write them. A key has one type in all."""
-    folders = [
-        dict(map(unquote, part.split("=", 1)) for part in PurePath(name).parent.parts if "=" in part) for name in names
-    ]
+    pairs = ([part.split("=", 1) for part in PurePath(name).parent.parts if "=" in part] for name in names)
+    folders = [{unquote(key): unquote(value) for key, value in each} for each in pairs]
     columns = {}
     for key in (key for key in folders[0] if all(key in each for each in folders)):
         texts = [None if each[key] == _NO_VALUE else each[key] for each in folders]

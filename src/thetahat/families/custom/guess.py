@@ -137,9 +137,10 @@ class Guesser:
         """
         locations = [i for i in self._located if i not in self._spreads]
         shares, half = np.outer([0.5, 1.0, 2.0], clump.share), clump.width / 2
-        for location, spread in product(locations, self._spreads or [None]):
-            own = dict.fromkeys(self._shares, np.concatenate([shares, 1 - shares]))
-            own |= {location: clump.middle[None], spread: np.array([half, half**2, 1 / half])}
+        widths = [{i: np.array([half, half**2, 1 / half])} for i in self._spreads]
+        for location, width in product(locations, widths or [{}]):
+            own = dict.fromkeys(self._shares, np.concatenate([shares, 1 - shares])) | width
+            own[location] = clump.middle[None]
             clumped = copy.copy(self)
             clumped._trials = [own.get(i, trials) for i, trials in enumerate(self._trials)]
             yield clumped.best()

@@ -39,13 +39,14 @@ def _cumulant(index: Index, slopes: dict[Index, Any], shares: Floats) -> float:
 
 def exact_normaliser(density: Written, each_law: Callable[..., Any], differenced: Callable[..., Any]) -> Opaque:
     """`each_law(compute, x, *parameters)` maps `compute` over laws. `differenced` serves for higher derivatives."""
-    symbols, most_exact = density.symbols, 3 if density.is_smooth else 2
+    expr, symbols, most_exact = density.expr, density.symbols, 3 if density.is_smooth else 2
+    assert expr is not None
 
     @cache
     def slopes_up_to(degree: int) -> tuple[list[Index], Callable[..., Any]]:
         if degree > 3:
             raise TraceError("a normalising constant has only three derivatives")
-        found = partials(density.expr if degree <= most_exact else differenced(*symbols[1:]), symbols[1:], degree)
+        found = partials(expr if degree <= most_exact else differenced(*symbols[1:]), symbols[1:], degree)
         return list(found), evaluator(symbols, list(found.values()))
 
     def log_total(orders: Sequence[Order], *values: Any) -> Any:
