@@ -85,3 +85,8 @@ def test_a_response_in_another_letter_case_is_not_among_all_the_other_columns(ru
 def test_the_logistic_law_is_not_taken_for_logistic_regression(run):
     assert "'bernoulli'" in run("failed ~ load", "--family", "logistic", status=2)
     assert "loc:load" in run("hours ~ load", "--family", "logistic")
+
+
+def test_an_unlabelled_row_of_totals_is_refused(table, run):
+    table.loc[40, ["hours", "load"]] = table[["hours", "load"]].sum()
+    assert "sum of the numbers above" in run("hours ~ load", "--family", "weibull", status=2)

@@ -9,7 +9,7 @@ import numpy as np
 
 import thetahat as th
 from thetahat.cli.options import ColumnOptions, FileOptions, is_number
-from thetahat.cli.sample import OPEN_ENDS, Source, complete_rows, roles_of
+from thetahat.cli.sample import Source, cells_of, complete_rows, opened, refuse_misleading_cells, roles_of
 from thetahat.data.design.formula import parse
 from thetahat.data.tables.formats import read_table
 from thetahat.data.tables.table import Column, Table
@@ -47,7 +47,7 @@ def read_rows(
     """`named` gives further columns of numbers, by role. A row that lacks a needed cell is left out."""
     table = read_table(file, reading, wanted_in(formulas, options, named))
     table.refuse_summary_row()
-    return rows_of(table, formulas, options, named)
+    return rows_of(table, formulas, options, named, is_whole=True)
 
 
 def wanted_in(formulas: Sequence[str], options: ColumnOptions, named: Mapping[str, str]) -> tuple[str, ...]:
@@ -55,12 +55,14 @@ def wanted_in(formulas: Sequence[str], options: ColumnOptions, named: Mapping[st
     return (*roles_of(options)[0].values(), *named.values(), *re.findall(r"[^\W\d]\w*", formulas[0]))
 
 
-def rows_of(table: Table, formulas: Sequence[str], options: ColumnOptions, named: Mapping[str, str]) -> Rows:
+def rows_of(
+    table: Table, formulas: Sequence[str], options: ColumnOptions, named: Mapping[str, str], *, is_whole: bool = False
+) -> Rows:
+    """`is_whole` says that the table is not just the top of a streamed file."""
     names, limits = roles_of(options)
     names |= named
     columns = {role: table.column(name) for role, name in names.items()}
-    cells = {role: column.flags() if role == "event" else column.numbers() for role, column in columns.items()}
-    used = {role: column.name for role, column in columns.items()}
+    cells, used = cells_of(columns), {role: column.name for role, column in columns.items()}
 
     header = [column.name for column in table.columns]
     # A column goes by the formula's spelling, which may differ in letter case, as an option's may.
@@ -76,17 +78,17 @@ def rows_of(table: Table, formulas: Sequence[str], options: ColumnOptions, named
                 raise th.DataError(f"Spell the column {table.column(name).name!r} in one way throughout.")
             is_response = side is not None and side is left and name in side.terms
             terms[name] = _response(table.column(name)) if is_response else table.column(name).typed()
+            if is_response and is_whole:
+                refuse_misleading_cells(columns | {"column": table.column(name)}, cells | {"column": terms[name]})
 
     # The table keeps the file's order, which is that of the terms in `y ~ .`.
     terms = {name: terms[name] for name in header if name in terms}
-    kept = np.ones(len(table.columns[0].array), bool) & (complete_rows(cells) if cells else True)
-    for values in terms.values():
-        kept &= np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
+    kept = np.ones(len(table.columns[0].array), bool) & complete_rows(cells, terms)
     if not kept.any():
         raise th.DataError(f"{table.name}: every row has an empty cell in a column that is needed.")
     data = {name: _as_written(values[kept]) for name, values in terms.items()}
     for role, values in cells.items():
-        data[used[role]] = np.where(np.isnan(values), OPEN_ENDS.get(role, np.nan), values)[kept]
+        data[used[role]] = opened(values, role)[kept]
 
     keywords: dict[str, Any] = {role: used[role] for role in ("event", "weights", "offset") if role in used}
     keywords["truncation"] = tuple(used.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from thetahat.cli.output import reworded
 from thetahat.cli.streaming import connected, is_streamed, stream_sample
 from thetahat.data.tables.footer import place_of_total
 from thetahat.data.tables.formats import read_table
-from thetahat.data.tables.table import Column
+from thetahat.data.tables.table import Column, Table
 
 if TYPE_CHECKING:
     from thetahat.fitting.compare import Ranking
@@ -27,6 +27,7 @@ Mask = NDArray[np.bool_]
 
 OPEN_ENDS = {"lower": -np.inf, "upper": np.inf, "truncate_below": -np.inf, "truncate_above": np.inf}
 """What an empty cell means in the columns where it does not leave its row out."""
+_KNOWN = "fix "
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,19 @@ class Sample:
     known: dict[str, Any] = field(default_factory=dict)
     """The parameters that are given row by row."""
 
+    @classmethod
+    def of(cls, cells: Mapping[str, Any], limits: Mapping[str, float], labels: dict[str, Any], source: Source) -> Self:
+        """From the cells of each role, which may be lazy, and the truncation limits that are numbers."""
+        data = cells.get("column")
+        if "lower" in cells:
+            data = th.Censored(cells["lower"], cells["upper"])
+        elif "event" in cells:
+            data = th.Censored.right(data, event=cells["event"])
+        below, above = (cells.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
+        truncation = None if below is None and above is None else (below, above)
+        known = {role.removeprefix(_KNOWN): values for role, values in cells.items() if role.startswith(_KNOWN)}
+        return cls(data, cells.get("weights"), truncation, source, labels or None, known)
+
     @property
     def label(self) -> str:
         """The name of the values, if one column holds them."""
@@ -153,42 +167,27 @@ def read_sample(
     known: Mapping[str, str] | None = None,
 ) -> Sample:
     """Read the columns that `options`, `by` and `known` name. A row that lacks a needed cell is left out."""
-    names, limits = roles_of(options)
-    known_roles = {name: f"fix {name}" for name in known or {}}
-    names |= {known_roles[name]: column for name, column in (known or {}).items()}
+    names, limits = roles_of(options, known)
     table = read_table(file, reading, wanted=[*names.values(), *by])
     table.refuse_summary_row()
-    columns = {role: table.column(name) for role, name in names.items()}
-    keys = [table.column(name) for name in by]
-    if "column" not in columns and "lower" not in columns:
-        columns = {"column": table.only_numeric_column(besides=[*columns.values(), *keys])} | columns
-    cells = {role: col.flags() if role == "event" else col.numbers() for role, col in columns.items()}
-    labels = {key.name: key.labels() for key in keys}
-    _refuse_misleading_cells(columns, cells)
+    columns, keys, used = chosen_columns(table, names, by)
+    cells, labels = cells_of(columns), {key.name: key.labels() for key in keys}
+    refuse_misleading_cells(columns, cells)
 
-    kept = complete_rows(cells)
-    for values in labels.values():
-        kept &= np.not_equal(values, np.array(None)) if values.dtype == object else True
-    used = {role: column.name for role, column in columns.items()} | {f"by {name}": name for name in labels}
+    kept = complete_rows(cells, labels)
     if not kept.any():
         empty = [role for role, values in cells.items() if np.isnan(values).all()]
         needed = ", ".join(repr(used[role]) for role in empty or used if "truncate" not in role)
         raise th.DataError(f"{table.name}: every row has an empty cell in {needed}, so none can be used.")
     if not kept.all():
         cells, labels = ({key: values[kept] for key, values in part.items()} for part in (cells, labels))
-    for role in cells.keys() & OPEN_ENDS:
-        cells[role] = np.where(np.isnan(cells[role]), OPEN_ENDS[role], cells[role])
-
+    cells |= {role: opened(cells[role], role) for role in cells.keys() & OPEN_ENDS}
     source = Source(table.name, used, table.first_row, kept)
     with source.naming_rows():
-        data = _observations(cells)
-    below, above = (cells.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
-    truncation = None if below is None and above is None else (below, above)
-    by_row = {name: cells[role] for name, role in known_roles.items()}
-    return Sample(data, cells.get("weights"), truncation, source, labels or None, by_row)
+        return Sample.of(cells, limits, labels, source)
 
 
-def roles_of(options: ColumnOptions) -> tuple[dict[str, str], dict[str, float]]:
+def roles_of(options: ColumnOptions, known: Mapping[str, str] | None = None) -> tuple[dict[str, str], dict[str, float]]:
     """The columns that the options name, and the truncation limits that they give as numbers, by option."""
     if (options.lower is None) != (options.upper is None):
         raise th.DataError("--lower and --upper go together. Leave a cell empty where an end is open.")
@@ -196,19 +195,43 @@ def roles_of(options: ColumnOptions) -> tuple[dict[str, str], dict[str, float]]:
         raise th.DataError("--lower and --upper take the place of --column and --event; give one or the other.")
     given = {role: text for role, text in asdict(options).items() if text is not None}
     limits = {role: float(text) for role, text in given.items() if "truncate" in role and is_number(text)}
-    return {role: text for role, text in given.items() if role not in limits}, limits
+    names = {role: text for role, text in given.items() if role not in limits}
+    return names | {_KNOWN + name: column for name, column in (known or {}).items()}, limits
 
 
-def complete_rows(cells: Mapping[str, Floats]) -> Mask:
-    """Which rows have every cell that they need."""
+def chosen_columns(
+    table: Table, names: Mapping[str, str], by: Sequence[str]
+) -> tuple[dict[str, Column], list[Column], dict[str, str]]:
+    """The column for each role, the key columns, and the names of them all."""
+    columns, keys = {role: table.column(name) for role, name in names.items()}, [table.column(name) for name in by]
+    if "column" not in columns and "lower" not in columns:
+        columns = {"column": table.only_numeric_column(besides=[*columns.values(), *keys])} | columns
+    used = {role: column.name for role, column in columns.items()} | {f"by {key.name}": key.name for key in keys}
+    return columns, keys, used
+
+
+def cells_of(columns: Mapping[str, Column]) -> dict[str, Floats]:
+    return {role: column.flags() if role == "event" else column.numbers() for role, column in columns.items()}
+
+
+def opened(cells: Floats, role: str, other_end: Floats | float = 0.0) -> Floats:
+    """An empty end is open, but an interval with two is missing."""
+    return np.where(np.isnan(cells) & ~np.isnan(other_end), OPEN_ENDS.get(role, np.nan), cells)
+
+
+def complete_rows(cells: Mapping[str, Floats], others: Mapping[str, Any]) -> Mask:
+    """Which rows have every cell that they need, by role and among some other columns of numbers or labels."""
     empty = [np.isnan(values) for role, values in cells.items() if role not in OPEN_ENDS]
+    empty += [
+        np.equal(values, np.array(None)) if values.dtype == object else values != values for values in others.values()
+    ]
     if "lower" in cells:
         empty.append(np.isnan(cells["lower"]) & np.isnan(cells["upper"]))
     kept: Mask = ~np.logical_or.reduce(empty)
     return kept
 
 
-def _refuse_misleading_cells(columns: Mapping[str, Column], cells: Mapping[str, Floats]) -> None:
+def refuse_misleading_cells(columns: Mapping[str, Column], cells: Mapping[str, Floats]) -> None:
     """These read well one by one, but not beside the rest of their column."""
     for role in sorted(cells.keys() & {"column", "weights"}):
         if (index := place_of_total(cells[role])) is not None:
@@ -218,11 +241,3 @@ def _refuse_misleading_cells(columns: Mapping[str, Column], cells: Mapping[str, 
         if unmarked.any():
             reason = "The cell is empty, and all the other flags are alike, so it may mean their opposite. Fill it in."
             raise columns["event"].error(int(unmarked.argmax()), reason)
-
-
-def _observations(cells: dict[str, Floats]) -> Floats | th.Censored:
-    if "lower" in cells:
-        return th.Censored(cells["lower"], cells["upper"])
-    if "event" in cells:
-        return th.Censored.right(cells["column"], event=cells["event"] == 1)
-    return cells["column"]

@@ -9,49 +9,30 @@ import numpy as np
 
 import thetahat as th
 from thetahat.cli.options import ColumnOptions
-from thetahat.cli.sample import OPEN_ENDS, Floats, Sample, Source, complete_rows, roles_of
+from thetahat.cli.sample import OPEN_ENDS, Sample, Source, chosen_columns, complete_rows, opened, roles_of
 from thetahat.data.partitions.lazy import Deferred, filled
 from thetahat.data.partitions.scanned import top_of
 from thetahat.data.partitions.source import source_of
 
 
 def sample_of(file: str, table: th.Scan, options: ColumnOptions, by: Sequence[str], known: Mapping[str, str]) -> Sample:
-    names, limits = roles_of(options)
-    names |= {f"fix {name}": column for name, column in known.items()}
+    names, limits = roles_of(options, known)
     top = top_of(table, (*names.values(), *by))
-    columns, keys = {role: top.column(name) for role, name in names.items()}, [top.column(name) for name in by]
-    if "column" not in columns and "lower" not in columns:
-        columns = {"column": top.only_numeric_column(besides=[*columns.values(), *keys])} | columns
+    columns, keys, used = chosen_columns(top, names, by)
     # Columns are asked for as the user did, since a name from the file may be shared or stand for a position.
     cells: dict[str, Any] = {role: table[names.get(role, column.name)] for role, column in columns.items()}
     if "event" in cells:
         cells["event"] = cells["event"].read_as("flags")
     labels = {key.name: table[name].read_as("labels") for key, name in zip(keys, by, strict=True)}
-    used = {role: column.name for role, column in columns.items()} | {f"by {name}": name for name in labels}
     source = StreamedSource(file, used, top.first_row, np.ones(0, bool), cells, labels)
-
-    cells = with_open_ends(cells)
-    data = cells.get("column")
-    if "lower" in cells:
-        data = th.Censored(cells["lower"], cells["upper"])
-    elif "event" in cells:
-        data = th.Censored.right(data, event=cells["event"])
-    below, above = (cells.get(role, limits.get(role)) for role in ("truncate_below", "truncate_above"))
-    truncation = None if below is None and above is None else (below, above)
-    by_row = {name: cells[f"fix {name}"] for name in known}
-    return Sample(data, cells.get("weights"), truncation, source, labels or None, by_row)
+    return Sample.of(with_open_ends(cells), limits, labels, source)
 
 
 def with_open_ends(cells: Mapping[str, Any]) -> dict[str, Any]:
-    """An empty end is open, but an interval with two is missing."""
-    opened = {role: Deferred(_opened, (cells[role], role)) for role in OPEN_ENDS if role in cells}
+    ends = {role: Deferred(opened, (cells[role], role)) for role in OPEN_ENDS if role in cells}
     if "lower" in cells:
-        opened["lower"] = Deferred(_opened, (cells["lower"], "lower", cells["upper"]))
-    return {**cells, **opened}
-
-
-def _opened(cells: Floats, role: str, other_end: Floats | float = 0.0) -> Floats:
-    return np.where(np.isnan(cells) & ~np.isnan(other_end), OPEN_ENDS[role], cells)
+        ends["lower"] = Deferred(opened, (cells["lower"], "lower", cells["upper"]))
+    return {**cells, **ends}
 
 
 @dataclass(frozen=True)
@@ -85,8 +66,5 @@ class StreamedSource(Source):
 
 
 def _count(template: Any, columns: list[Any], share: float) -> tuple[int, int, int]:
-    cells, labels = filled(template, columns)
-    kept = complete_rows(cells)
-    for values in labels.values():
-        kept &= np.not_equal(values, np.array(None)) if values.dtype == object else True
+    kept = complete_rows(*filled(template, columns))
     return len(kept), len(kept) - int(np.count_nonzero(kept)), int(kept.argmin())
