@@ -146,6 +146,12 @@ def test_a_rewritten_density_is_scipys(name):
     assert DENSITIES[name](x, *map(np.float64, shapes)) == pytest.approx(law.logpdf(x, *shapes), abs=1e-9)
 
 
+def test_the_crystal_balls_tails_are_scipys():
+    x, ours = np.array([-9.0, -2.5, -1.0, 3.0]), adapt(stats.crystalball).law({"beta": 2, "m": 3, "loc": 0, "scale": 1})
+    assert ours.cdf(x) == pytest.approx(stats.crystalball.cdf(x, 2, 3))
+    assert ours.sf(x) == pytest.approx(stats.crystalball.sf(x, 2, 3))
+
+
 def test_a_corner_that_moves_with_two_parameters_is_followed():
     x = stats.loglaplace(3.0, 5.0, 2.0).rvs(101, np.random.default_rng(0))
     fit = th.fit(x, stats.loglaplace)
@@ -163,6 +169,7 @@ def test_a_shape_that_ceases_to_matter_is_a_limit():
     assert (fit.status, fit.params["m"]) == ("boundary", np.inf)
     assert fit.loglik > stats.crystalball.logpdf(x, *stats.crystalball.fit(x)).sum() - 1e-6
     assert fit.distribution.logpdf(x).sum() == pytest.approx(fit.loglik, abs=1e-2)
+    assert fit.distribution.cdf(fit.distribution.ppf(0.01)) == pytest.approx(0.01, rel=1e-3)
 
 
 @pytest.mark.parametrize("given", [{"fixed": {"c": -1}}, {"bounds": {"c": (-1, None)}}])

@@ -62,7 +62,7 @@ def pair_products(a: Floats, b: Floats, i: Any, j: Any) -> Floats:
 
 def information(df: float, matrix: Floats) -> Floats:
     """One row's, over the centre and the upper triangle with df known (Lange, Little and Taylor 1989)."""
-    precision, (i, j) = np.linalg.inv(matrix), np.triu_indices(len(matrix))
+    precision, (i, j) = np.asarray(np.linalg.inv(matrix), np.float64), np.triu_indices(len(matrix))
     copies, spare = 2.0 - (i == j), 1 / (df + len(matrix) + 2)
     traces, pairs = copies * precision[i, j], np.outer(copies, copies) * pair_products(precision, precision, i, j)
     of_matrix = (1 - 2 * spare) * pairs / 4 - spare * np.outer(traces, traces) / 2

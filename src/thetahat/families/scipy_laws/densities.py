@@ -28,8 +28,11 @@ def _log_bessel_k(order: Value, x: Value) -> Value:
     return _log_scaled_k(order, np.log(x)) - x
 
 
-def _log_mills(t: Value) -> Value:
-    return np.where(t > 0, -np.log(reversed_hazard(-np.maximum(t, 0.0))), log_ndtr(-t) - standard_logpdf(t))
+def _log_normal_with_tail(z: Value, rate: Value) -> Value:
+    """Of a standard normal plus an exponential, over its rate. Each form is free of cancellation on its side."""
+    t = z - rate
+    by_hazard = standard_logpdf(z) - np.log(reversed_hazard(np.minimum(t, 0.0)))
+    return np.where(t < 0, by_hazard, log_ndtr(t) + rate * (rate / 2 - z))
 
 
 def _log_beta_kernel(logit: Value, a: Value, b: Value) -> Value:
@@ -54,15 +57,28 @@ def _burr(x: Value, c: Value, d: Value) -> Value:
     return np.log(c * d / x) - softplus(logit) - d * softplus(-logit)
 
 
-def _crystalball(x: Value, beta: Value, m: Value) -> Value:
+def _crystalball_parts(x: Value, beta: Value, m: Value) -> tuple[Value, Value, Value]:
+    """In logarithms: the fall of the power tail from its start down to `x`, its mass, and the whole mass."""
     tail_mass = np.log(m / (beta * (m - 1))) - beta**2 / 2
-    tail = -(beta**2) / 2 - shaped_log(beta * np.maximum(-x - beta, 0.0), 1 / m)
-    return np.where(x > -beta, -x * x / 2, tail) - logaddexp(tail_mass, LOG_ROOT_TWO_PI + log_ndtr(beta))
+    fall = shaped_log(beta * np.maximum(-x - beta, 0.0), 1 / m)
+    return fall, tail_mass, logaddexp(tail_mass, LOG_ROOT_TWO_PI + log_ndtr(beta))
+
+
+def _crystalball(x: Value, beta: Value, m: Value) -> Value:
+    fall, _, total = _crystalball_parts(x, beta, m)
+    return np.where(x > -beta, -x * x / 2, -(beta**2) / 2 - fall) - total
+
+
+def _crystalball_tail(upper: bool, x: Value, beta: Value, m: Value) -> Value:
+    fall, tail_mass, total = _crystalball_parts(x, beta, m)
+    in_core = x > -beta
+    outer = np.where(in_core, LOG_ROOT_TWO_PI + log_ndtr(-x), tail_mass - (1 - 1 / m) * fall) - total
+    return np.where(in_core, outer, log1mexp(outer)) if upper else np.where(in_core, log1mexp(outer), outer)
 
 
 def _dpareto_lognorm(x: Value, u: Value, s: Value, a: Value, b: Value) -> Value:
     z = (np.log(x) - u) / s
-    return standard_logpdf(z) + logaddexp(_log_mills(a * s - z), _log_mills(b * s + z)) - np.log(x / a + x / b)
+    return logaddexp(_log_normal_with_tail(z, a * s), _log_normal_with_tail(-z, b * s)) - np.log(x / a + x / b)
 
 
 def _gausshyper(x: Value, a: Value, b: Value, c: Value, z: Value) -> Value:
@@ -122,3 +138,6 @@ DENSITIES: dict[str, Callable[..., Value]] = {
     "trapezoid": _trapezoid,
     "truncnorm": _truncnorm,
 }
+
+TAILS: dict[str, Callable[..., Value]] = {"crystalball": _crystalball_tail}
+"""Log tails, upper or lower, where SciPy's overflow at shapes that a fit can reach."""

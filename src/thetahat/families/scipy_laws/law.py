@@ -10,6 +10,7 @@ import numpy as np
 from thetahat.calculus.graph import Expr, Value, variable
 from thetahat.calculus.lanes import Lane
 from thetahat.errors import DataError
+from thetahat.families import numeric
 from thetahat.families.domains import Interval, Parameter, Units, integer, positive, real
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.scipy_laws.limits import converted, limits_of
@@ -157,7 +158,10 @@ class ScipyLaw(Family):
         law, shapes, left = self.standard, self.shapes(params), logp < logq
         lower = law.call(law.law._ppf, np.exp(logp), shapes, left & (logp > -np.inf))
         upper = law.call(law.law._isf, np.exp(logq), shapes, np.logical_not(left) & (logq > -np.inf))
-        return params["loc"] + params.get("scale", 1.0) * np.where(left, lower, upper)
+        x = params["loc"] + params.get("scale", 1.0) * np.where(left, lower, upper)
+        # At a large shape SciPy's inverse can overflow while its tails still hold.
+        lost = ~np.isfinite(x) & np.isfinite(logp + logq)
+        return np.where(lost, numeric.quantile(self, logp, logq, params), x)[()] if lost.any() else x
 
     def mean(self, **params: Value) -> Value:
         if self._twin and self._ours:
@@ -191,6 +195,9 @@ class ScipyLaw(Family):
         return shaped or self.standard.has_hole
 
     def restarts(self, data: Summary) -> Iterator[Params]:
+        if self.corner is not None and "loc" not in data.known and "scale" not in data.known:
+            # One search already tries the corner all across the data.
+            return
         free = [name for name in self.standard.names if name not in data.known]
         guesses = self._guesses(data)
         chosen = guesses[:1]

@@ -16,7 +16,7 @@ from thetahat.calculus.special.numerical import numerical
 from thetahat.errors import DataError
 from thetahat.families.custom.written import Written
 from thetahat.families.domains import Interval, Parameter, positive, real
-from thetahat.families.scipy_laws.densities import DENSITIES
+from thetahat.families.scipy_laws.densities import DENSITIES, TAILS
 from thetahat.families.wrapped import closedness, is_endless
 
 
@@ -246,4 +246,6 @@ class StandardLaw:
         return self._logpdf(np.floor(z) if self.discrete else z, *self._steady(shapes))
 
     def logtail(self, upper: bool, z: Value, *shapes: Value) -> Value:
+        if self.is_stock and self.law.name in TAILS:
+            return TAILS[self.law.name](upper, z, *shapes)
         return self._tails[upper](np.floor(z) if self.discrete else z, *self._steady(shapes))
