@@ -74,3 +74,22 @@ def test_a_summary_does_not_depend_on_the_clock(monkeypatch):
     assert "profile" in str(fit)
     with pytest.raises(OutOfPassesError):
         profile.of_parameters(rationed(fit._fitted.peak("A test"), 3), fit.free, 0.95)
+
+
+def test_a_limit_law_of_truncated_counts_has_no_say_without_truncation():
+    fit = th.fit(
+        th.Censored([-np.inf, 1, 2, 3, 5], [1, 2, 3, 5, np.inf]),
+        th.zero_inflated("negative_binomial"),
+        weights=[4, 3, 3, 3, 2],
+    )
+    low = fit.confint()["mean"][0]
+    assert 0 < low < fit.params["mean"]
+
+
+def test_a_curved_level_ridge_has_no_limit():
+    x = stats.genextreme(0.1).rvs(70, random_state=0)
+    x = x[x > 0]
+    fit, excesses = th.fit(x, "gev", truncation=(0, None)), th.fit(x, "gpd")
+    # The truncated law tends to a generalised Pareto as loc falls without end.
+    assert fit.loglik - excesses.loglik < DROP
+    assert fit.confint()["loc"][0] == -np.inf

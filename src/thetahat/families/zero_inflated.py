@@ -30,9 +30,10 @@ from thetahat.families.wrapped import (
 
 
 def _inflated_limit(limit: Limit) -> Limit:
-    return Limit(
-        _inflated(limit.family), lambda zero, **params: limit.values(**params) | {"zero": zero}, bool(limit.rival)
-    )
+    def values(zero: Value, **params: Value) -> Params:
+        return limit.values(**params) | {"zero": zero}
+
+    return Limit(_inflated(limit.family), values, bool(limit.rival), limit.beyond)
 
 
 class ZeroInflated(Family):

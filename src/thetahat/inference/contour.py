@@ -104,8 +104,8 @@ def coordinate_limits(peak: Peak, names: Sequence[str], drop: float) -> Floats |
         return None
     if (points := _coordinate_points(peak, map(own.index, names), drop)) is None:
         return None
-    ends = [model.working_params(point) for point in points]
-    return np.array([sorted(end[name] for end in ends[2 * k : 2 * k + 2]) for k, name in enumerate(names)]).T
+    ends = iter(map(model.working_params, points))
+    return np.array([sorted((next(ends)[name], next(ends)[name])) for name in names]).T
 
 
 def is_closed(peak: Peak, drop: float) -> bool:
@@ -122,11 +122,13 @@ def _coordinate_points(peak: Peak, indices: Iterable[int], drop: float) -> list[
     origin, spread, points = peak.point.tolist(), peak.spread.tolist(), []
     for index in indices:
         reach = math.sqrt(2 * drop / spread[index][index])
-        for step in (-reach, reach):
-            start = [x + step * slope for x, slope in zip(origin, spread[index], strict=True)]
+        # The contour is bent the same way on both sides, so the lower limit shows where to start for the upper.
+        last = origin
+        for step in (-reach, 2 * reach):
+            start = [x + step * slope for x, slope in zip(last, spread[index], strict=True)]
             if (point := _coordinate_limit(peak, index, start, step, drop)) is None:
                 return None
-            points.append(point)
+            points.append(last := point)
     return points
 
 

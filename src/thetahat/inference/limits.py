@@ -75,8 +75,8 @@ def _by_newton(aims: Targets, drop: float, uses: Any) -> Floats:
         points = contour.limit_points(peak, partial(aims.jets, link=True), entries, sides, drop)
     if (done := ~np.isnan(points[:, 0])).any():
         found[done] = aims.at(points[done], entries[done])
-    found = found.reshape(2, -1)
-    return found if uses is not None else np.where(_spans_inner_points(aims, found, drop), found, np.nan)
+    ends = found.reshape(2, -1)
+    return ends if uses is not None else np.where(_spans_inner_points(aims, ends, drop), ends, np.nan)
 
 
 def _spans_inner_points(aims: Targets, found: Floats, drop: float) -> Any:

@@ -86,8 +86,10 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         keeps_pace = stride > 0.9 * advance
         if keeps_pace and ((is_far and is_level) or log_growth > _OVERFLOWING):
             return Limit(found.point, end)
-        is_gentle = fall <= last_fall and abs(found.slope) * advance < margin / 100
-        is_fading = keeps_pace and is_gentle and max(growth, log_growth) > _FADING
+        # The flatter the profile, the less far it must have gone for a failed climb to be put down to rounding.
+        flatness, gone = abs(found.slope) * advance / max(margin, 1e-12), max(growth, log_growth)
+        has_faded = (flatness < 1e-2 and gone > _FADING) or (flatness < 1e-4 and gone > _FADING / 2 and found.settled)
+        is_fading = keeps_pace and fall <= last_fall and has_faded
         inner, reach, last_fall = found, 2 * stride, fall
     raise ConvergenceError("The profile could not be followed to its limit. Try method='bootstrap' or 'wald'.")
 
@@ -116,7 +118,8 @@ def _close_in(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: fl
         share = (nearest.place - inner.place + (cutoff - nearest.value) / (nearest.slope or math.nan)) / gap
         if advances in _DOUBTED and not 0 < share < 1 and (again := _beyond(slicer, inner, outer, cutoff, span)):
             return None, again
-        if not 0 < share < 1 or attempt % 6 == 5:
+        is_rough = not nearest.settled and abs(nearest.value - cutoff) > 0.05
+        if is_rough or not 0 < share < 1 or attempt % 6 == 5:
             share = 0.5
         place = inner.place + share * gap
         if slicer.whole:

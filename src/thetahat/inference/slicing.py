@@ -30,7 +30,7 @@ class Slice(NamedTuple):
     settled: bool
     """Whether the value is known to be the best there, and not just a lower bound."""
     tangent: Floats | None = None
-    """How the point has lately moved for each unit of place."""
+    """The direction in which the profile has lately moved, in the slicer's own terms."""
 
 
 def summit(peak: Peak) -> Slice:
@@ -97,6 +97,11 @@ class AlongCoordinate:
         self._peak, self._index = peak, index
         self.ends = float(peak.box[0, index]), float(peak.box[1, index])
         self.whole = peak.surface.coordinates[index].domain.whole
+        self._is_logarithmic = [coordinate.logarithmic for coordinate in peak.surface.coordinates]
+
+    def _straightened(self, point: Floats) -> Floats:
+        """Far along a ridge a location grows as a power of a scale, so their logarithms lie on a line."""
+        return np.where(self._is_logarithmic, point, np.arcsinh(point))
 
     def place_of(self, point: Floats) -> float:
         return float(point[self._index])
@@ -106,13 +111,15 @@ class AlongCoordinate:
 
     def __call__(self, place: float, near: Slice, reach: float) -> Slice:
         peak, index, start = self._peak, self._index, near.point.copy()
-        move, start[index] = place - start[index], place
+        start[index], origin = place, self._straightened(near.point)
+        move = self._straightened(start)[index] - origin[index]
         if near.tangent is not None:
-            ahead = np.clip(near.point + move * near.tangent, *peak.box)
+            ahead = origin + move * near.tangent
+            ahead = np.clip(np.where(self._is_logarithmic, ahead, np.sinh(ahead)), *peak.box)
             start = ahead if value_at(peak, ahead) > value_at(peak, start) else start
         ascent = best_holding(peak, start, {index: place})
         point, slope = np.array(ascent.point, dtype=float), float(ascent.jet[1 + index])
-        tangent = (point - near.point) / move if move else near.tangent
+        tangent = (self._straightened(point) - origin) / move if move else near.tangent
         return Slice(point, place, float(ascent.value), slope, _is_settled(ascent), tangent)
 
 
