@@ -42,6 +42,6 @@ from .theory.derivation import Derivation as Derivation
 from .theory.derivation import derive as derive
 from .theory.linear import blue as blue
 from .theory.signal import signal_crlb as signal_crlb
-from .theory.study_result import Study as Study
 from .theory.study import study as study
+from .theory.study_result import Study as Study
 from .theory.unbiased import mvu as mvu

@@ -115,13 +115,19 @@ class _Expedition:
         for _, start in sorted(rises, reverse=True)[:_CLIMBS_A_LOOKOUT]:
             self.climb_from(start)
 
-    def look_from_origin(self) -> None:
-        """Once a climb has switched a component off, its other parameters show nothing. At the start they do."""
-        jet = self.surface.objective(self.origin)
+    def look_from(self, point: Point) -> None:
+        jet = self.surface.objective(point)
         if np.isfinite(jet).all():
-            self.climb_rises_around(
-                Finding(Kind.UNRESOLVED, Ascent(self.origin, jet[0], jet, Stop.STALLED, 0.0, False))
-            )
+            self.climb_rises_around(Finding(Kind.UNRESOLVED, Ascent(point, jet[0], jet, Stop.STALLED, 0.0, False)))
+
+    def look_from_inside(self, ascent: Ascent) -> None:
+        """From a standard error inside the edges that a climb has ended on."""
+        point, low, high = np.array(ascent.point), self.surface.low, self.surface.high
+        errors = np.abs(ascent.jet[1 + len(point) :: len(point) + 1]) ** -0.5
+        inward = np.minimum(errors, np.subtract(high, low) / 2)
+        inside = np.where(point <= low, point + inward, np.where(point >= high, point - inward, point))
+        if (inside != point).any():
+            self.look_from(inside.tolist())
 
     def look_out(self) -> bool:
         """Climb the rises to be seen from each of the highest peaks. True if other peaks turned up."""
@@ -147,8 +153,10 @@ def explore(surface: Surface, first: Finding, origin: Point, starts: int | None,
         if not first.is_attained:
             for start in blind_starts(surface, origin):
                 expedition.climb_from(start)
-        if first.kind is Kind.RIDGE or not first.is_attained:
-            expedition.look_from_origin()
+        if first.kind is not Kind.PEAK:
+            # Once a climb has switched a component off, its other parameters show nothing until it is on again.
+            expedition.look_from(origin)
+            expedition.look_from_inside(first.ascent)
         if expedition.look_out() or starts or not first.is_attained:
             for start in scattered(surface, origin, starts - 1 if starts else _SCATTERED, rng):
                 expedition.climb_from(start)

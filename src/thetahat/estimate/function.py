@@ -15,7 +15,7 @@ from thetahat.estimate.explore import explore, possible_start
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.rough import ascend_warily, settled, without_slopes
-from thetahat.estimate.search import distinct, ranked, search
+from thetahat.estimate.search import contenders, is_marked, ranked, search
 from thetahat.estimate.terrain import higher_far_off, wall_beside
 from thetahat.estimate.verdict import conclude
 from thetahat.families.domains import Interval
@@ -106,23 +106,17 @@ def estimate_with_options(bare: Surface, penalty: Any, prior: Mapping[str, Any],
 
 def _from_thinned(task: FunctionTask, bare: FunctionSurface) -> list[Finding] | None:
     """The search done on a share of the rows and finished on them all, if that share tells the same story."""
-    if task.penalty is not None or task.prior or not (thinned := bare.thinned()):
+    if task.penalty is not None or task.prior or not (coarse := bare.thinned()):
         return None
-    (coarse, share), origin = thinned, bare.start()
+    origin = bare.start()
     first = ascend_warily(coarse, origin)
     if first.kind is not Kind.PEAK:
         return None
     rough = explore(coarse, first, origin, task.starts, task.seed)
-    peaks = distinct([f for f in rough if f.kind in (Kind.PEAK, Kind.SEVERAL) and f.value > rough[0].value - 8])
-    findings, size = [], len(origin)
-    for peak in peaks[:4]:
-        finding = ascend(bare, peak.ascent.point)
-        # A chance bump in the share of the rows has a different curvature, or none, in all of them.
-        ratios = share * np.divide(*(f.ascent.jet[1 + size :: size + 1] for f in (finding, peak)))
-        if finding.kind is not Kind.PEAK or not np.all(np.abs(ratios - 1) < 0.3):
-            return None
-        findings.append(finding)
-    if not rough[0].is_attained or not findings or max(f.value for f in findings) < bare.start_value:
+    if not (rough[0].is_attained and is_marked(coarse, contenders(rough))):
+        return None
+    findings = [ascend(bare, rough[0].ascent.point)]
+    if findings[0].kind is not Kind.PEAK or findings[0].value < bare.start_value:
         return None
     return ranked(bare, findings, origin)
 

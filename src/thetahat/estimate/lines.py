@@ -12,7 +12,7 @@ from thetahat.likelihood.surface import Point, Surface
 # Up to this many rows a look costs little, and chance makes rival peaks likely.
 _FEW_ROWS = 200
 _MANY_ROWS = 20_000
-_FINEST = 16_384
+_FINEST, _ACROSS_A_PLAIN = 16_384, 200
 _MOST_ROW_VISITS = 4e7
 _SHIFTS = np.array([-7.0, -2.0, -1.1, -0.45, 0.4, 1.6, 6.0])
 # Uneven, so that no regular ripple can hide between them.
@@ -88,7 +88,7 @@ class Line:
         # A scale or a shape often levels off towards a limit law.
         return is_log and not humps
 
-    def _among_data(self) -> Floats:
+    def _among_data(self, shares: Floats) -> Floats:
         """Positions across the widest array of data that the parameter lies within, since it may be a location."""
         objective, value = self._surface.objective, self._coordinate.value(self._x)
         extents = objective.extents() if isinstance(objective, FunctionObjective) else []
@@ -96,18 +96,18 @@ class Line:
         if not around or self._coordinate.logarithmic:
             return np.empty(0)
         width, least = max(around)
-        positions = self._coordinate.position(least + width * _SHARES)
+        positions = self._coordinate.position(least + width * shares)
         return np.asarray(positions[(self._low < positions) & (positions < self._high)])
 
-    def _spread(self) -> Floats:
+    def _spread(self, shares: Floats = _SHARES) -> Floats:
         """Positions over the whole range, or where that has no end, on the scale of the peak's own."""
         low, high, x, coordinate = self._low, self._high, self._x, self._coordinate
         if high - low < np.inf:
             if coordinate.domain.whole and high - low <= 1000:
                 return np.arange(low, high + 1)
-            positions = low + (high - low) * _SHARES
+            positions = low + (high - low) * shares
         else:
-            positions = self._among_data()
+            positions = self._among_data(shares)
             if self._rows <= _FEW_ROWS or not len(positions):
                 shifted = x + _SHIFTS * (0.7 if coordinate.logarithmic else max(abs(x), 1.0))
                 positions = np.concatenate([positions, np.clip(shifted, low, high)])
@@ -129,6 +129,12 @@ class Line:
         valley = min(height for position, height in self.heights.items() if low <= position <= high)
         return self._peak.value - self.heights[top] < 30 + 5 * (self.heights[top] - valley)
 
+    def _is_plain(self) -> bool:
+        """Whether the line runs nearly level, as it does for the place of a faint bump, which may hide anywhere."""
+        heights = list(self.heights.values())
+        has_many = self._rows > _FEW_ROWS and len(heights) > len(_SHARES)
+        return has_many and not self._coordinate.logarithmic and bool(np.median(heights) > self._peak.value - 30)
+
     def _has_twin(self) -> bool:
         """Whether the other sign is as good, as it is for a parameter that enters only by its square."""
         may_flip = not self._coordinate.logarithmic and self._low <= -self._x <= self._high and self._x != 0
@@ -143,6 +149,8 @@ class Line:
         elif self._has_twin():
             return [(self.heights[-self._x], self._point(-self._x))]
         finest = 0 if self._coordinate.domain.whole else min(_FINEST, _MOST_ROW_VISITS / self._rows, most_looks)
+        if finest and not turn and self._is_plain():
+            self._look_at(self._spread(np.linspace(0, 1, int(min(finest, _ACROSS_A_PLAIN)))))
         while True:
             positions = sorted(self.heights)
             tops = [top for top in self._tops(positions) if self._rows < _MANY_ROWS or self._stands_out(top)]

@@ -29,8 +29,12 @@ def search(surface: Surface) -> list[Finding]:
     """The findings, of which the first is the one that the verdict rests on."""
     if coarse := surface.coarser():
         rough = search(coarse)
-        peaks = [f for f in rough if f.is_attained and f.value > rough[0].value - _CONTENDING]
-        findings = [ascend(surface, approach(surface, peak.ascent.point)) for peak in distinct(peaks)[:3]]
+        peaks = contenders(rough)
+        # A faint, narrow peak needs all the rows to show, unless each look at them is a pass over files.
+        in_doubt = peaks and coarse.may_have_other_peaks(top := peaks[0].ascent.point)
+        if in_doubt and not is_marked(coarse, peaks) and surface.guides(top) is None:
+            peaks = []
+        findings = [ascend(surface, approach(surface, peak.ascent.point)) for peak in peaks[:3]]
         if findings and all(finding.is_attained for finding in findings):
             return ranked(surface, [with_curvature_at_peak(surface, coarse, f) for f in findings], ())
     origin = surface.start()
@@ -48,6 +52,29 @@ def search(surface: Surface) -> list[Finding]:
     if not any(finding.is_attained for finding in (first, *others)):
         others += trails.follow(start for start in blind_starts(surface, origin) if list(start) != origin)
     return ranked(surface, [first, *others], origin)
+
+
+def contenders(rough: list[Finding]) -> list[Finding]:
+    """The separate peaks of a thinned sample that may be the highest on all the rows."""
+    return distinct([f for f in rough if f.is_attained and f.value > rough[0].value - _CONTENDING])
+
+
+def is_marked(surface: Surface, peaks: list[Finding]) -> bool:
+    """Whether a thinned sample has one peak, which chance cannot have made.
+
+    Eight standard errors away, a parabola has fallen by 32. Beside a chance bump, such as a component
+    on a few close rows, there is a plateau only a few units down.
+    """
+    top, *others = peaks
+    point, size = top.ascent.point, len(top.ascent.point)
+    if others or top.kind not in (Kind.PEAK, Kind.SEVERAL):
+        return False
+    for i, x in enumerate(point):
+        reach = 8 / np.sqrt(abs(top.ascent.jet[1 + size + i * (size + 1)]))
+        for there in (max(x - reach, surface.low[i]), min(x + reach, surface.high[i])):
+            if there != x and i not in top.pinned and surface.objective(moved(point, i, there))[0] > top.value - 12:
+                return False
+    return True
 
 
 def _away_from_spike(surface: Surface, origin: Point, spike: Finding) -> Scan | None:

@@ -93,22 +93,14 @@ def has_moved(steps: int, decrement: Value, rows: Value) -> Value:
     return (decrement > 1e-26 * rows) | (steps > 0)
 
 
-def _move(
-    point: Vector,
-    low: Vector,
-    high: Vector,
-    metric: Vector,
-    step: Vector,
-    radius: Value,
-    slope: Value,
-    bend: Value,
-) -> list[Value]:
-    """Go as far along a step as is allowed.
+def _move(radius: Value, slope: Value, bend: Value, *vectors: Vector) -> list[Value]:
+    """Go as far along a step as is allowed. The vectors are the point, low, high, metric and step.
 
     `slope` and `bend` are the first derivative and minus the second along it. The results are the
     share of it that trust allows, the share taken, the gain predicted, the length, the largest
     relative change that the whole step would make, and then the point reached.
     """
+    point, low, high, metric, step = vectors
     length = np.sqrt(_over_coordinates(add, np.add, [(m * s) ** 2 for m, s in zip(metric, step, strict=True)]))
     drift = _drift(point, step)
     trusted = _smaller(np.where(drift > 1, 1 / drift, 1.0), np.where(length > radius, radius / length, 1.0))
@@ -125,14 +117,17 @@ def _move(
 
 @cache
 def _mover(size: int) -> Formula:
-    return Formula.of(lambda *inputs: _move(*_chunks(inputs[3:], size), *inputs[:3]), 3 + 5 * size)  # type: ignore[call-arg]
+    def plan(radius: Value, slope: Value, bend: Value, *inputs: Value) -> list[Value]:
+        return _move(radius, slope, bend, *_chunks(inputs, size))
+
+    return Formula.of(plan, 3 + 5 * size)
 
 
 def move(radius: Floats, slope: Floats, bend: Floats, *vectors: Floats) -> Floats:
     """The last results of `_move`, whose five vectors have a row for each coordinate and a column a problem."""
     size, count = vectors[0].shape
     if size > MOST_UNROLLED:
-        return np.vstack(_move(*([vector] for vector in vectors), radius, slope, bend)[2:])
+        return np.vstack(_move(radius, slope, bend, *([vector] for vector in vectors))[2:])
     inputs = np.concatenate([(radius, slope, bend), *vectors])
     if count == 1:
         return np.array(_mover(size).single(*inputs[:, 0].tolist())[2:])[:, None]
@@ -163,7 +158,7 @@ def planner(size: int) -> Formula:
         pull = [where(stays, 0.0, g) for stays, g in zip(held, gradient, strict=True)]
         step = _solve(lower, inverse_pivots, pull)
         decrement = _dot(pull, step)
-        trusted, share, *rest = _move(point, low, high, metric, step, radius, decrement, decrement)
+        trusted, share, *rest = _move(radius, decrement, decrement, point, low, high, metric, step)
         return [*metric, (firmness > LEAST_FIRMNESS) & (trusted > 0.2) & (share > 0), decrement, firmness, *rest]
 
     return Formula.of(plan, 2 + 5 * size + size * size)

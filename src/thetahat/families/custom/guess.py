@@ -6,7 +6,6 @@ quantiles that stand in for the data. Arrays here have the axes (trial, row, gro
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -71,7 +70,7 @@ class Guesser:
         ]
         self._trials = [trials[~np.isnan(trials).all(1)] if len(trials) > 1 else trials for trials in self._trials]
         self._loose = [i for i, trials in enumerate(self._trials) if len(trials) > 1]
-        self._spreads = [i for i in self._loose if (parameters[i].domain.low, parameters[i].domain.high) == (0, np.inf)]
+        self._domains = [parameter.domain for parameter in parameters]
         self._shares = [i for i in self._loose if (parameters[i].domain.low, parameters[i].domain.high) == (0, 1)]
         self._located = [i for i in self._loose if parameters[i].domain.holds(self.rows[[0, -1]]).all()]
 
@@ -135,10 +134,14 @@ class Guesser:
 
         Given the choice, the trials would make the peak broad, to make up for their own coarse background.
         """
-        locations = [i for i in self._located if i not in self._spreads]
         shares, half = np.outer([0.5, 1.0, 2.0], clump.share), clump.width / 2
-        widths = [{i: np.array([half, half**2, 1 / half])} for i in self._spreads]
-        for location, width in product(locations, widths or [{}]):
+        others = {i: self._domains[i] for i in self._loose if i not in self._shares}
+        locations = [i for i, d in others.items() if (d.low, d.high) != (0, np.inf) and d.holds(clump.middle).any()]
+        widths = {
+            i: np.clip([half, half**2, 1 / half], 1.01 * d.low, 0.99 * d.high) for i, d in others.items() if d.low >= 0
+        }
+        pairs = [(at, {i: own}) for at in locations for i, own in widths.items() if i != at]
+        for location, width in pairs or [(at, {}) for at in locations]:
             own = dict.fromkeys(self._shares, np.concatenate([shares, 1 - shares])) | width
             own[location] = clump.middle[None]
             clumped = copy.copy(self)

@@ -252,13 +252,13 @@ class FunctionSurface(Surface):
                             return max(step / 16, 1.0)
         return 1.0
 
-    def thinned(self) -> tuple[FunctionSurface, float] | None:
-        """The surface on a share of the rows, and that share."""
-        if not (isinstance(self.objective, Traced) and (found := self.objective.thinned())):
+    def thinned(self) -> FunctionSurface | None:
+        """The surface on a share of the rows."""
+        if not (isinstance(self.objective, Traced) and (objective := self.objective.thinned())):
             return None
         coarse = copy.copy(self)
-        coarse.objective, coarse.rows = found[0], float(found[0].rows)
-        return coarse, found[1]
+        coarse.objective, coarse.rows = objective, float(objective.rows)
+        return coarse
 
     def add_wall(self, index: int, side: int, position: float) -> None:
         """Make an edge of the box of a place beyond which the function is not finite."""

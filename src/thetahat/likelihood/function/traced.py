@@ -124,14 +124,14 @@ class Traced(FunctionObjective):
         batch.grain = self.grain
         return batch
 
-    def thinned(self) -> tuple[Traced, float] | None:
+    def thinned(self) -> Traced | None:
         """The same function on a share of its rows, scaled by that share, if that saves time."""
         if self.rows < LEAST_THINNED:
             return None
         tables = [_thinned(table) if table.rows >= LEAST_THINNED else table for table in self._tables]
         boosts = [whole.rows / part.rows for whole, part in zip(self._tables, tables, strict=True)]
         numbers = [*self._numbers[: -len(tables) - 1], *boosts, 1 / max(boosts)]
-        return Traced(self.plan, tables, numbers, self._engine), numbers[-1]
+        return Traced(self.plan, tables, numbers, self._engine)
 
 
 def _thinned(table: Table) -> Table:
