@@ -102,7 +102,7 @@ class Shifted(Family):
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:  # type: ignore[override]
-        inner = (limit for limit in self.base.limits if not limit.family.shifts)
+        inner = (limit for limit in self.base.limits if not limit.family.shifts and limit.beyond is None)
         return (*([_far_limit(self._far)] if self._far else []), *map(self._limit, inner))
 
     @cached_property
