@@ -18,6 +18,8 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/speed_large.py
+	$(BIN)/python benchmarks/matrix.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "thetahat needs Python 3.11 or later.")'

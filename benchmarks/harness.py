@@ -51,6 +51,15 @@ class Timing:
     loglik: float | None
 
 
+PEAK_MEMORY = """
+import pathlib, re
+def peak_megabytes():
+    # Unlike `ru_maxrss`, Linux's own figure does not begin at the peak of the parent process.
+    return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 1024
+"""
+"""The opening of a script that measures its memory."""
+
+
 def process(*arguments):
     """A side that runs Python anew with these arguments."""
 

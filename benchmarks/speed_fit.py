@@ -5,7 +5,7 @@ import sys
 
 import minuit_costs
 import numpy as np
-from harness import Job, process
+from harness import PEAK_MEMORY, Job, process
 from scipy import stats
 
 import thetahat as th
@@ -89,19 +89,19 @@ def jobs():
 
 
 _MEMORY = """
-import resource, sys, numba, numpy as np, thetahat as th
+import sys, numba, numpy as np, thetahat as th
 x = np.empty(10_000_000)
 np.random.default_rng(0).standard_gamma(3.0, out=x)
 th.fit(x[:100], sys.argv[1], engine=sys.argv[2])
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak_megabytes()
 th.fit(x, sys.argv[1], engine=sys.argv[2])
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024)
+print(peak_megabytes() - before)
 """
 
 
 def figures():
     for engine in ("numpy", "numba"):
-        command = [sys.executable, "-c", _MEMORY]
+        command = [sys.executable, "-c", PEAK_MEMORY + _MEMORY]
         used = {
             family: float(subprocess.check_output([*command, family, engine]))
             for family in ("weibull", "gev", "student_t", "gamma")

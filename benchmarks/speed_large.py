@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import Job, duration, measure
+from harness import PEAK_MEMORY, Job, duration, measure
 
 import thetahat as th
 
 ROWS, FILES = 100_000_000, 10
 GEV = {"loc": 10.0, "scale": 2.0, "shape": 0.1}
 
-_PEAK_MEMORY = """
-import resource, sys, thetahat as th
+_SCAN = """
+import sys, thetahat as th
 th.fit(th.scan(sys.argv[1], "x"), "gev")
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10))
+print(round(peak_megabytes()))
 """
 
 
@@ -114,8 +114,7 @@ def main():
         _write(folder, "gev", GEV)
         th.fit(th.scan(Path(folder) / "0.parquet", "x"), "gev")  # Any compiling is done here.
         for rows, path in ((ROWS // FILES, Path(folder) / "0.parquet"), (ROWS, folder)):
-            # A child's peak starts from its parent's, so a small shell stands between them.
-            command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", _PEAK_MEMORY, str(path)]
+            command = [sys.executable, "-c", PEAK_MEMORY + _SCAN, str(path)]
             print(f"{rows:,} rows: {int(subprocess.check_output(command))} MB at the peak")
         times = [_seconds_on(workers, folder) for workers in (1, 2)]
     for name, one, two in zip(("Parquet files", "a Dask array"), *times, strict=True):

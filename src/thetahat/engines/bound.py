@@ -17,6 +17,8 @@ from thetahat.engines.table import Indices, Table
 
 # A search takes about this many passes over its rows.
 _PASSES = 5
+# One that takes many more, over many rows, thinks again about its engine this often.
+_LONG_SEARCH, _MANY_ROWS = 40, 50_000
 
 
 class BoundProgram:
@@ -39,6 +41,7 @@ class BoundProgram:
             self._given += self._sums(kernel, list(islice(settled, len(kernel.settled))), 1)()
         self._settled = [list(islice(settled, len(kernel.settled))) for kernel in program.passes]
         self._arguments: list[Any] | None = None
+        self._calls, self._is_large = 0, offsets is None and any(table.rows >= _MANY_ROWS for table in tables)
 
     def _sums(self, kernel: Kernel, settled: Sequence[Lane], passes: int) -> Sums:
         table, groups = self._tables[kernel.table], self._groups
@@ -49,9 +52,13 @@ class BoundProgram:
 
     def __call__(self, point: Sequence[Lane]) -> Any:
         """The outputs: a tuple of floats, or an array with a row for each and a column a problem."""
-        if self._arguments is None:
+        self._calls += 1
+        is_long = self._is_large and not self._calls % _LONG_SEARCH
+        if self._arguments is None or is_long:
             kernels = zip(self._program.passes, self._settled, strict=True)
-            self._arguments = self._given + [self._sums(*pair, _PASSES) for pair in kernels]
+            self._arguments = self._given + [
+                self._sums(*pair, _LONG_SEARCH if is_long else _PASSES) for pair in kernels
+            ]
         if self._groups is None:
             return self._program.single(*point, *self._arguments)
         outputs = self._program.batch(*point, *self._arguments)

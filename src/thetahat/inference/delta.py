@@ -26,8 +26,8 @@ def standard_error(function: Function, result: Result) -> Floats:
     value = np.asarray(function(result.params), dtype=float)
     errors = np.array([entry(result.se, name) for name in result.free], dtype=float)
     slopes = _differenced(function, result, errors, value.shape)
-    exact = _traced(function, result) if not value.ndim else None
-    if exact is not None:
+    if not value.ndim and (traced := traced_slopes(function, result.params, result.free)):
+        exact = np.array(traced[1:], dtype=float)
         # A trace can be wrong where the function tests for a special value, so it has to agree.
         slopes = np.where(abs(exact - slopes) * errors <= 1e-4 * np.nansum(abs(slopes) * errors), exact, slopes)
     parts = np.where(slopes == 0, 0.0, slopes * errors)
@@ -39,14 +39,14 @@ def standard_error(function: Function, result: Result) -> Floats:
     return np.where(np.isfinite(value), size[..., 0] * np.sqrt(np.maximum(square, 0.0)), np.nan)
 
 
-def _traced(function: Function, result: Result) -> Floats | None:
-    if not all(name in result.params for name in result.free):
-        return None
-    symbols = [graph.variable(f"p{i}") for i in range(len(result.free))]
+def traced_slopes(function: Callable[..., Any], params: Params, free: tuple[str, ...], *columns: Any) -> Any:
+    """The value of `function(params, *columns)` and then its slope in each free parameter, or None if untraceable."""
+    rows = [graph.column(f"column {i}") for i in range(len(columns))]
+    symbols = {name: graph.variable(f"parameter {name}") for name in free}
     try:
-        root = graph.number(function(result.params | dict(zip(result.free, symbols, strict=True))))
-        slopes = evaluator(symbols, [root, *(Derivative(symbol)(root) for symbol in symbols)])
-        return np.array(slopes(*(result.params[name] for name in result.free))[1:], dtype=float)
+        root = graph.number(function(params | symbols, *rows))
+        outputs = [root, *(Derivative(symbol)(root) for symbol in symbols.values())]
+        return evaluator([*rows, *symbols.values()], outputs)(*columns, *(params[name] for name in free))
     except Exception:  # Code that was not written for tracing can fail in any way.
         return None
 

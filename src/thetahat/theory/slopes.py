@@ -6,24 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.calculus import graph
-from thetahat.calculus.derive import Derivative
-from thetahat.calculus.source import evaluator
 from thetahat.errors import DataError
 from thetahat.families.family import Params
+from thetahat.inference.delta import traced_slopes
 from thetahat.inference.entries import entry, with_entries
 
 
 def _traced(function: Callable[..., Any], params: Params, free: tuple[str, ...], columns: Any, values: Any) -> Any:
-    rows = [graph.column(f"column {i}") for i in range(len(columns))]
-    symbols = {name: graph.variable(f"parameter {name}") for name in free}
-    try:
-        root = graph.number(function(params | symbols, *rows))
-        outputs = [root, *(Derivative(symbol)(root) for symbol in symbols.values())]
-        traced, *found = evaluator([*rows, *symbols.values()], outputs)(*columns, *(params[name] for name in free))
-        found = [np.broadcast_to(slope, values.shape) for slope in found]
-    except Exception:  # Code that was not written for tracing can fail in any way.
+    if not (outputs := traced_slopes(function, params, free, *columns)):
         return None
+    traced, *found = (np.broadcast_to(output, values.shape) for output in outputs)
     agrees = np.allclose(traced, values, rtol=0, atol=1e-6 * abs(values).max())
     return found if agrees and np.isfinite(found).all() else None
 
