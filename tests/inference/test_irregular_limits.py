@@ -93,3 +93,72 @@ def test_a_curved_level_ridge_has_no_limit():
     # The truncated law tends to a generalised Pareto as loc falls without end.
     assert fit.loglik - excesses.loglik < DROP
     assert fit.confint()["loc"][0] == -np.inf
+
+
+def _burr_profile(x, share, quantile):
+    """The best of a fine grid that reaches from the Weibull to the Pareto, with one quantile held."""
+    c, index = np.geomspace(0.5, 1e5, 600)[:, None, None], np.geomspace(0.3, 300, 900)[:, None]
+    hazard = -np.log1p(-share) * c / index
+    y = c * np.log(x / quantile) + hazard + np.log(-np.expm1(-hazard))
+    return (np.log(index / x) - np.logaddexp(0, -y) - index / c * np.logaddexp(0, y)).sum(-1).max()
+
+
+@pytest.mark.parametrize(("seed", "share", "side"), [(5, 0.9, 1), (37, 0.05, 1)])
+def test_quantile_limits_take_in_a_separate_plausible_region(seed, share, side):
+    rng = np.random.default_rng(seed)
+    x = stats.burr12(rng.choice([1.5, 3, 6]), rng.choice([0.3, 1, 3]), scale=2).rvs(20, random_state=rng)
+    fit = th.fit(x, "burr")
+    limit = fit.quantile(share).confint()[side]
+    assert _burr_profile(x, share, limit * 1.002) < fit.loglik - DROP < _burr_profile(x, share, limit * 0.98)
+
+
+def test_a_quantile_has_no_limit_where_truncation_hides_an_end_of_the_support():
+    x = stats.triang(0.4, -2, 6).rvs(30, random_state=30)
+    x = x[x > -0.8]
+    fit = th.fit(x, "triangular", truncation=(-0.8, None))
+    far = stats.triang(1 - 3.4 / 1e6, 4.28 - 1e6, 1e6)
+    assert far.logpdf(x).sum() - len(x) * far.logsf(-0.8) > fit.loglik - DROP
+    assert fit.quantile(0.9).confint()[0] == -np.inf
+
+
+def _two_normals(seed, n, mu, sigma):
+    rng = np.random.default_rng(seed)
+    return np.where(rng.random(n) < 0.4, rng.normal(0, 1, n), rng.normal(mu, sigma, n))
+
+
+def _followed(x, fit, name, value):
+    """The profile of a mixture in short steps from the estimate, so that each component stays itself."""
+    params = {k: v for k, v in fit.params.items() if k != "weight_2"}
+    others = [k for k in params if k != name]
+
+    def loss(values):
+        p = params | dict(zip(others, values, strict=True))
+        first, second = (np.exp(-(((x - p[f"mu_{i}"]) / p[f"sigma_{i}"]) ** 2) / 2) / p[f"sigma_{i}"] for i in (1, 2))
+        return -np.log((p["weight_1"] * first + (1 - p["weight_1"]) * second) / np.sqrt(2 * np.pi)).sum()
+
+    ranges = [{"w": (0, 1), "m": (None, None), "s": (0.01, None)}[k[0]] for k in others]
+    for place in np.linspace(fit.params[name], value, 12):
+        params[name] = place
+        best = optimize.minimize(loss, [params[k] for k in others], bounds=ranges)
+        params.update(zip(others, best.x, strict=True))
+    return -best.fun
+
+
+def test_a_mixture_limit_follows_its_own_component():
+    x = _two_normals(6, 60, 0.3, 4)
+    fit = th.fit(x, th.mixture("normal", "normal"))
+    high = fit.confint()["sigma_1"][1]
+    assert high < fit.confint()["sigma_2"][0]
+    assert fit.loglik - _followed(x, fit, "sigma_1", high) == pytest.approx(DROP, abs=1e-3)
+    overlapping = th.fit(_two_normals(1, 150, 2, 1), th.mixture("normal", "normal"))
+    assert overlapping.confint()["mu_1"][1] < overlapping.params["mu_2"]
+
+
+def test_a_mixture_cannot_meet_a_null_by_renumbering():
+    x = _two_normals(7, 150, 5, 2)
+    fit = th.fit(x, th.mixture("normal", "normal"))
+    value = fit.params["sigma_2"]
+    loglik = _followed(x, fit, "sigma_1", value)
+    assert fit.test({"sigma_1": value}).statistic == pytest.approx(2 * (fit.loglik - loglik), abs=1e-3)
+    assert fit.profile("sigma_1", [value]).loglik[0] == pytest.approx(loglik, abs=1e-3)
+    assert fit.test({"mu_1": fit.params["mu_2"]}).pvalue < 1e-6

@@ -5,7 +5,8 @@ several peaks, another branch may be higher by the time that a limit is reached,
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -14,11 +15,14 @@ import scipy
 
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, Error
-from thetahat.estimate.limits import fit_limit
+from thetahat.estimate.limits import fit_limit, limit_task
 from thetahat.estimate.single import estimate
-from thetahat.inference.fitted import Peak, support_edges
-from thetahat.inference.limits import drop_for
+from thetahat.inference import extremes, targets
+from thetahat.inference.fitted import Fitted, Peak, support_edges
+from thetahat.inference.limits import drop_for, limits
 from thetahat.inference.links import linked, unlinked
+from thetahat.inference.quantities import Feature, Quantity
+from thetahat.inference.slicing import best_with
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 
@@ -50,26 +54,63 @@ def at_limit_laws(peak: Peak, names: Sequence[str], level: float) -> Floats:
     return np.where((np.reshape(values, (-1, 1, len(names))) == ends).any(0), ends, np.nan)
 
 
-def widened(peak: Peak, names: Sequence[str], limits: Floats, level: float) -> Floats:
+def _has_branches(peak: Peak) -> bool:
+    model = peak.surface
+    if not isinstance(model, Model) or not model.task.is_plain:
+        return False
+    family = model.task.family
+    return bool(family.limits) and family.may_doubt and not (family.has_aliases or model.chart.solved.has_aliases)
+
+
+def _plausible_laws(model: Model, cutoff: float) -> Iterator[Peak]:
+    """The peak of each limit law that may lie apart from the estimate, if it is above the cutoff."""
+    for limit in model.task.family.limits:
+        if limit.rival and limit.beyond is None and (task := limit_task(model.task, limit)):
+            with suppress(Error):
+                if (result := estimate(task)).loglik > cutoff:
+                    yield Fitted(result, task).peak("A profile likelihood")
+
+
+def _plausible_points(model: Model, cutoff: float, top: float) -> Floats:
+    """Where the family's own restarts and scan lead, wherever that is plausible."""
+    index, starts = model.scan() or (0, [])
+    climbs = [best_with(model, start, {index: start[index]}) for start in starts]
+    climbs += [best_with(model, start) for start in model.restarts()]
+    return np.array([c.point for c in climbs if cutoff + 1e-3 < c.value < top + 1e-5 and not model.degenerate(c.point)])
+
+
+def widened_quantity(peak: Peak, quantity: Quantity, found: Floats, level: float) -> Floats:
+    """The limits of a quantity, as two lines, moved out to its values in any other plausible part of the family."""
+    model, count, cutoff = peak.surface, found.shape[1], peak.top - drop_for(level)
+    if not (_has_branches(peak) and isinstance(model, Model)):
+        return found
+    laws = list(_plausible_laws(model, cutoff))
+    for law in laws if isinstance(quantity, Feature) else ():
+        own = limits(targets.of_quantity(law, quantity, count), level, short=peak.top - law.top)
+        found = np.array([np.fmin(found[0], own[0]), np.fmax(found[1], own[1])])
+    in_doubt = laws or model.may_have_other_peaks(peak.point.tolist())
+    if in_doubt and peak.is_batchable and len(points := _plausible_points(model, cutoff, peak.top)):
+        found = extremes.from_points(targets.of_quantity(peak, quantity, count), points, found, drop_for(level))
+    return found
+
+
+def widened(peak: Peak, names: Sequence[str], found: Floats, level: float) -> Floats:
     """The limits of some parameters, as two lines, each moved out until no fit with it fixed is plausible."""
     model, result = peak.surface, peak.result
-    if not isinstance(model, Model) or not model.task.is_plain:
-        return limits
-    family = model.task.family
-    if not (family.limits and family.may_doubt) or family.has_aliases or model.chart.solved.has_aliases:
-        return limits
-    limits = limits.copy()
+    if not (_has_branches(peak) and isinstance(model, Model)):
+        return found
+    family, found = model.task.family, found.copy()
     for index, name in enumerate(names):
         ends, value = _ends(model.task, name), np.float64(result.params[name])
         units = next(p.units for p in family.parameters if p.name == name)
         usual = 1.0 if np.isfinite(ends).any() else float(model.standard.factor(units))
         cutoff = peak.top - drop_for(level, name in support_edges(result))
-        for side, limit in enumerate((min(limits[0, index], value), max(limits[1, index], value))):
+        for side, limit in enumerate((min(found[0, index], value), max(found[1, index], value))):
             distance = np.nan_to_num(abs(linked(limit, *ends) - linked(value, *ends)), posinf=0.0)
             distance = distance or max(usual, abs(linked(limit, *ends)))
             step = (2 * side - 1) * distance / 10
-            limits[side, index] = _limit_beyond(model.task, name, limit, step, usual, cutoff)
-    return limits
+            found[side, index] = _limit_beyond(model.task, name, limit, step, usual, cutoff)
+    return found
 
 
 def _limit_beyond(task: Task, name: str, limit: float, step: float, usual: float, cutoff: float) -> float:

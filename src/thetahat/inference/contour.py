@@ -18,6 +18,7 @@ from thetahat.calculus.lanes import Formula
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats, Indices
 from thetahat.inference.fitted import Peak
+from thetahat.inference.targets import both_sides
 from thetahat.likelihood.model import Model
 from thetahat.solve.step import inverter
 
@@ -113,7 +114,7 @@ def is_closed(peak: Peak, drop: float) -> bool:
     size = len(peak.point)
     if size <= _MOST_ON_FLOATS:
         return _coordinate_points(peak, range(size), drop) is not None
-    entries, sides = np.tile(np.arange(size), 2), np.repeat([-1.0, 1.0], size)
+    entries, sides = both_sides(np.arange(size))
     return not np.isnan(limit_points(peak, coordinate_jets(np.eye(size)), entries, sides, drop)).any()
 
 

@@ -17,6 +17,7 @@ from thetahat.estimate.ascend import ascend
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
 from thetahat.estimate.slices import climb_holding
+from thetahat.families.mixture_law import Blend
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.likelihood.task import Task
@@ -47,6 +48,11 @@ class Peak:
         """Whether many points cost little more than one."""
         return type(self.sample) is Sample and len(self.sample) < _MOST_BATCHED_ROWS
 
+    @property
+    def has_copies(self) -> bool:
+        """Whether the same peak stands elsewhere too, as a mixture's does with its components renumbered."""
+        return isinstance(self.surface, Model) and isinstance(self.surface.chart.solved, Blend)
+
     def jets_at(self, points: Floats) -> Floats:
         """The value, gradient and Hessian, as a line for each line of `points`."""
         objective = self.surface.objective
@@ -58,6 +64,12 @@ class Peak:
     @cached_property
     def box(self) -> Floats:
         return np.array([self.surface.low, self.surface.high], dtype=float)
+
+    @cached_property
+    def maxima(self) -> list[Floats]:
+        """The point, and any others that are as high."""
+        others = (np.array(self.surface.point(params), dtype=float) for params in self.result.maximizers)
+        return [self.point, *(np.clip(point, *self.box) for point in others)]
 
     @cached_property
     def held(self) -> Any:

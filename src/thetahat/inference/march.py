@@ -10,7 +10,7 @@ from thetahat.errors import ConvergenceError
 from thetahat.estimate import wording
 from thetahat.estimate.ascend import ascend
 from thetahat.inference.fitted import Peak
-from thetahat.inference.slicing import Slice, Slicer
+from thetahat.inference.slicing import Slice, Slicer, step
 
 _MOST_STEPS = 80
 # A profile that has levelled off once a coordinate has grown by this logarithm never drops. Following it
@@ -58,7 +58,7 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         if inner.place == end:
             return Limit(inner.point, end)
         place = inner.place + side * (max(round(reach), 1) if slicer.whole else reach)
-        found = slicer(min(place, end) if side > 0 else max(place, end), inner, reach)
+        found = step(peak, slicer, min(place, end) if side > 0 else max(place, end), inner, reach)
         check_height(peak, found)
         if not found.value >= cutoff:
             if is_fading and not found.settled:
@@ -116,7 +116,7 @@ def _close_in(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: fl
             break
         nearest = outer if outer.settled and cutoff - outer.value < inner.value - cutoff else inner
         share = (nearest.place - inner.place + (cutoff - nearest.value) / (nearest.slope or math.nan)) / gap
-        if advances in _DOUBTED and not 0 < share < 1 and (again := _beyond(slicer, inner, outer, cutoff, span)):
+        if advances in _DOUBTED and not 0 < share < 1 and (again := _beyond(peak, slicer, inner, outer, cutoff, span)):
             return None, again
         is_rough = not nearest.settled and abs(nearest.value - cutoff) > 0.05
         if is_rough or not 0 < share < 1 or attempt % 6 == 5:
@@ -124,7 +124,7 @@ def _close_in(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: fl
         place = inner.place + share * gap
         if slicer.whole:
             place = float(np.clip(round(place), min(inner.place, outer.place) + 1, max(inner.place, outer.place) - 1))
-        found = slicer(place, nearest, max(abs(place - nearest.place), 0.02 * abs(gap), 1e-3 * span))
+        found = step(peak, slicer, place, nearest, max(abs(place - nearest.place), 0.02 * abs(gap), 1e-3 * span))
         check_height(peak, found)
         if abs(found.value - cutoff) < 2e-5 and not slicer.whole:
             if found.settled and found.slope:
@@ -132,15 +132,16 @@ def _close_in(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: fl
             inner, outer = found, found._replace(place=found.place + math.copysign(1e-3 * span, gap))
             break
         inner, outer, advances = (found, outer, advances + 1) if found.value >= cutoff else (inner, found, 0)
-    if again := _beyond(slicer, inner, outer, cutoff, span):
+    if again := _beyond(peak, slicer, inner, outer, cutoff, span):
         return None, again
     return Limit(inner.point, inner.place), inner
 
 
-def _beyond(slicer: Slicer, inner: Slice, outer: Slice, cutoff: float, span: float) -> Slice | None:
+def _beyond(peak: Peak, slicer: Slicer, inner: Slice, outer: Slice, cutoff: float, span: float) -> Slice | None:
     """A slice past the outer one that is above the cutoff after all, when climbed to from the inner one."""
     if slicer.whole:
         return None
     gap = outer.place - inner.place
-    again = slicer(float(np.clip(outer.place + gap / 2, *slicer.ends)), inner, max(abs(gap) / 4, 1e-3 * span) or 1.0)
+    place = float(np.clip(outer.place + gap / 2, *slicer.ends))
+    again = step(peak, slicer, place, inner, max(abs(gap) / 4, 1e-3 * span) or 1.0)
     return again if again.value > cutoff + 1e-4 and (again.place - outer.place) * gap >= 0 else None

@@ -17,7 +17,7 @@ from thetahat.inference.fitted import Fitted, Peak, refuse_collinear, support_ed
 from thetahat.inference.limits import drop_for, limits
 from thetahat.inference.march import check_height
 from thetahat.inference.quantities import Feature, Quantity, feature
-from thetahat.inference.slicing import AlongCoordinate, Slice, best_meeting, summit
+from thetahat.inference.slicing import AlongCoordinate, Slice, best_meeting, summit, walk
 from thetahat.likelihood.model import Model
 from thetahat.progress import tracked
 
@@ -85,6 +85,7 @@ def of_quantity(fitted: Fitted, quantity: Quantity, value: Floats, level: float)
         found = np.array([[_whole_quantile(peak, q, x, side, level) for side in (-1, 1)] for q, x in pairs]).T
     else:
         found = limits(targets.of_quantity(peak, quantity, value.size), level)
+        found = branches.widened_quantity(peak, quantity, found, level)
     return found.reshape(2, *value.shape)
 
 
@@ -117,7 +118,7 @@ def slice_at(peak: Peak, name: str, value: float, near: Slice) -> Slice:
         slack = 1e-13 * abs(place)
         if not (slicer.ends[0] - slack <= place <= slicer.ends[1] + slack and math.isfinite(place)):
             return nowhere
-        return slicer(float(np.clip(place, *slicer.ends)), near, 0.0)
+        return walk(peak, slicer, float(np.clip(place, *slicer.ends)), near)
     return best_meeting(aims, np.array([value]), near)
 
 

@@ -89,17 +89,22 @@ def _best_on_surface(peak: Peak, null: Mapping[str, float]) -> Slice:
 
 def _best_under(fitted: Fitted, peak: Peak, null: Mapping[str, float]) -> tuple[Slice, Fitted | None]:
     """The best point under the null; and the fit there, where it has had a search of its own."""
-    task = fitted.task
-    if isinstance(task, Task) and not fitted.is_penalised:
-        task = holding(task, null)
-        try:
-            result = estimate(task)
-        except Error:
-            pass
-        else:
-            point = np.array(peak.surface.point(result.params), dtype=float)
-            return Slice(point, math.nan, result.loglik, 0.0, True), Fitted(result, task)
-    return _best_on_surface(peak, null), None
+    if not isinstance(fitted.task, Task) or fitted.is_penalised:
+        return _best_on_surface(peak, null), None
+    task = holding(fitted.task, null)
+    try:
+        small = Fitted(estimate(task), task)
+    except Error:
+        return _best_on_surface(peak, null), None
+    point = np.array(peak.surface.point(small.result.params), dtype=float)
+    searched = Slice(point, math.nan, small.result.loglik, 0.0, True)
+    if not peak.has_copies or _edges_among(fitted, null):
+        return searched, small
+    # A mixture can meet a null by renumbering its components, which says nothing of the one that was meant.
+    followed = _best_on_surface(peak, null)
+    if peak.surface.canonical(point.tolist()) or searched.value < followed.value < peak.top:
+        return followed._replace(settled=True), None
+    return searched, small
 
 
 def _score(peak: Peak, point: Floats, null: Mapping[str, float]) -> float:

@@ -19,6 +19,8 @@ from thetahat.solve.newton import Ascent, Stop
 _STIFFNESS = 60.0
 # A climb that needs more steps has started too far off, and a nearer slice is the quicker way there.
 _MOST_STEPS = 80
+# A dip of this depth between two slices is a valley, and not just a bend in the ridge.
+_VALLEY, _MOST_HALVINGS = 0.3, 10
 
 
 class Slice(NamedTuple):
@@ -84,6 +86,33 @@ def best_holding(peak: Peak, start: Floats, held: Mapping[int, float]) -> Ascent
                 if np.isfinite(sum(surface.objective(trial.tolist()))):
                     return best_with(surface, trial.tolist(), held)
     return ascent
+
+
+def step(peak: Peak, slicer: Slicer, place: float, near: Slice, reach: float) -> Slice:
+    """The slice at `place`, or short of it where so long a step would leap a valley to a copy of the peak."""
+    found = slicer(place, near, reach)
+    for _ in range(_MOST_HALVINGS if peak.has_copies and not slicer.whole else 0):
+        way = near.point + np.array([[0.25], [0.5], [0.75]]) * (found.point - near.point)
+        if min(value_at(peak, point) for point in way) >= min(near.value, found.value) - _VALLEY:
+            break
+        place, reach = (slicer.place_of(near.point) + place) / 2, reach / 2
+        found = slicer(place, near, reach)
+    return found
+
+
+def walk(peak: Peak, slicer: Slicer, place: float, near: Slice) -> Slice:
+    """The slice at `place`. On the way up a copy of the peak, its value stays that of the pass between them."""
+    if not peak.has_copies:
+        return slicer(place, near, 0.0)
+    lowest = near.value
+    for _ in range(_MOST_STEPS):
+        near = step(peak, slicer, place, near, 0.0)
+        lowest = min(lowest, near.value)
+        if near.place == place:
+            break
+    else:
+        near = slicer(place, near, 0.0)
+    return near._replace(value=min(lowest, near.value))
 
 
 def _is_settled(ascent: Ascent) -> bool:

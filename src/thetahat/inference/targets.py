@@ -47,6 +47,11 @@ def _stencil(size: int) -> tuple[Floats, Floats, Floats]:
     return offsets.T, first, second.reshape(len(offsets), -1)
 
 
+def both_sides(entries: Indices) -> tuple[Indices, Floats]:
+    """Each entry twice, with the side of its lower limit (-1) and then of its upper one (1)."""
+    return np.tile(entries, 2), np.repeat([-1.0, 1.0], len(entries))
+
+
 @dataclass
 class Targets:
     """Some numbers that depend on the point. Each is called an entry."""
