@@ -3,6 +3,7 @@
     python benchmarks/stress.py                          1,000 samples a family
     python benchmarks/stress.py -n 50 -f gev,burr -v     a slice, with a line for each fault
     python benchmarks/stress.py -f burr --show 17        one sample again, in full
+    python benchmarks/stress.py --schemes -n 20          bins, truncation, weights, fixed values and built families
 
 Samples have 5 to 10,000 rows, units from 1e-12 to 1e12 and shapes from tame to extreme. Some are
 rounded into ties, given outliers, or heavily censored. The exit status is 1 if there is any fault,
@@ -20,8 +21,10 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 import numpy as np
+import stress_schemes
 from scipy_laws import TooSlow, time_limit
 from stress_samples import PEERS, draw_sample, loglik, peer_fit
+from stress_schemes import simplex_fit
 
 import thetahat as th
 from thetahat.families.domains import Units
@@ -30,10 +33,11 @@ FAULTS = {
     "crash": "an exception that is not one of thetahat's own",
     "nan": "a NaN among the estimates, or a log-likelihood that is not finite",
     "warning": "a warning that reached the caller",
+    "untrue": "a log-likelihood other than that of the estimate",
     "worse": "a log-likelihood below the truth's or that of a valid SciPy fit",
     "refused": "no estimate, though SciPy's fit is at a true interior peak",
 }
-COLUMNS = ("maximum", "boundary", "not_unique", "no_maximum", "compared", "unsettled", *FAULTS)
+COLUMNS = ("maximum", "boundary", "not_unique", "no_maximum", "compared", "slow", "unsettled", *FAULTS)
 
 
 def is_interior_peak(sample, params):
@@ -66,7 +70,7 @@ def fit_of(sample):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            return th.fit(sample.data, sample.family, fixed=sample.fixed), caught
+            return sample.fit(), caught
         except Exception as error:
             return error, caught
 
@@ -74,8 +78,8 @@ def fit_of(sample):
 class Peer:
     """SciPy's fits, which are far slower than ours, and so are made only while an allowance of time lasts."""
 
-    def __init__(self):
-        self.seconds = 0.0
+    def __init__(self, method):
+        self.method, self.seconds = method, 0.0
 
     def has_time(self, sample):
         # Large samples wait for more to be saved up, so that they do not crowd out the small.
@@ -85,7 +89,7 @@ class Peer:
         began = time.thread_time()
         try:
             with time_limit(1.0):
-                return peer_fit(sample)
+                return self.method(sample)
         except TooSlow:
             return None
         finally:
@@ -94,8 +98,11 @@ class Peer:
 
 def judge(sample, peer):
     """What happened to a sample, as a line of detail for each column that it counts in."""
+    began = time.thread_time()
     fit, caught = fit_of(sample)
     found = {"warning": str(caught[0].message)} if caught else {}
+    if (seconds := time.thread_time() - began) > 1:
+        found["slow"] = f"{seconds:.1f} s"
     if isinstance(fit, th.ConvergenceError):
         return found | {"unsettled": str(fit)}
     refused = isinstance(fit, th.NoMaximumError)
@@ -105,13 +112,17 @@ def judge(sample, peer):
     if not refused and (np.isnan(list(fit.params.values())).any() or not np.isfinite(fit.loglik)):
         return found | {"nan": f"{fit.params} {fit.loglik}"}
     with warnings.catch_warnings(action="ignore"):
+        is_peak = not refused and fit.status == "maximum"
+        if is_peak and 1e-3 + 1e-6 * abs(fit.loglik) < abs((value := loglik(sample, fit.params)) - fit.loglik) < np.inf:
+            found["untrue"] = f"{fit.loglik}, against {value} at {fit.params}"
         rivals = {"the truth": sample.truth}
         if (peer.has_time(sample) or refused) and (params := peer.fit(sample)):
             found["compared"], rivals["SciPy"] = "", params
         for who, params in rivals.items():
             value = loglik(sample, params)
             if refused:
-                if is_interior_peak(sample, params):
+                # Far along a runaway the gain is too small to tell from a peak, but a simplex goes on.
+                if is_interior_peak(sample, params) and is_interior_peak(sample, simplex_fit(sample, params)):
                     found["refused"] = f"{who} has {value} at {params}. {fit}"
             elif fit.loglik + 1e-6 + 1e-9 * abs(value) < value < np.inf and (
                 not sample.family.spikes or is_interior_peak(sample, params)
@@ -121,9 +132,10 @@ def judge(sample, peer):
 
 
 def run(name, options):
-    counts, lines, began, peer = Counter(), [], time.process_time(), Peer()
+    counts, lines, began = Counter(), [], time.process_time()
+    peer = Peer(simplex_fit if options.schemes else peer_fit)
     for index in range(options.first, options.first + options.samples):
-        sample = draw_sample(name, index)
+        sample = options.draw(name, index)
         peer.seconds += options.scipy_ms / 1000
         found = judge(sample, peer)
         counts.update(found.keys())
@@ -131,27 +143,25 @@ def run(name, options):
     return counts, lines, time.process_time() - began
 
 
-def show(name, index):
-    sample = draw_sample(name, index)
-    print(sample.about, sample.truth, sample.lower, sample.upper, sep="\n")
-    print(th.fit(sample.data, name, fixed=sample.fixed))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("-n", "--samples", type=int, default=1000, help="samples a family")
-    parser.add_argument("-f", "--families", type=lambda text: text.split(","), default=list(PEERS))
+    parser.add_argument("-f", "--families", type=lambda text: text.split(","))
+    parser.add_argument("--schemes", action="store_true", help="draw other schemes, and compare with a simplex")
     parser.add_argument("-p", "--processes", type=int, default=os.cpu_count())
     parser.add_argument("-v", "--verbose", action="store_true", help="describe every fault")
     parser.add_argument("--first", type=int, default=0, help="the number of the first sample")
     parser.add_argument("--scipy-ms", type=float, default=7, help="SciPy's allowance of time for each sample")
     parser.add_argument("--show", type=int, metavar="NUMBER", help="print one sample and its fit")
     options = parser.parse_args()
+    options.draw = stress_schemes.draw_sample if options.schemes else draw_sample
+    options.families = options.families or list(stress_schemes.NAMES if options.schemes else PEERS)
     if options.show is not None:
-        return show(options.families[0], options.show)
+        print(sample := options.draw(options.families[0], options.show))
+        return print(sample.fit())
 
     def row(label, cells):
-        print(f"{label:18}", *(f"{cell:>10}" for cell in cells), flush=True)
+        print(f"{label:32}", *(f"{cell:>10}" for cell in cells), flush=True)
 
     row("", (*COLUMNS, "seconds"))
     total, spent = Counter(), 0.0
@@ -163,7 +173,11 @@ def main():
             for line in lines if options.verbose else ():
                 print(line)
     row("all", (*(total[column] for column in COLUMNS), round(spent, 1)))
-    print("\nunsettled: ConvergenceError", *(f"{kind}: {text}" for kind, text in FAULTS.items()), sep="\n")
+    print(
+        "\nslow: over a second\nunsettled: ConvergenceError",
+        *(f"{kind}: {text}" for kind, text in FAULTS.items()),
+        sep="\n",
+    )
     too_often = total["unsettled"] >= 1e-3 * options.samples * len(options.families)
     return int(too_often or any(total[kind] for kind in FAULTS))
 

@@ -77,7 +77,7 @@ PEERS = {
 )
 
 
-def _truth(family, rng):
+def standard_truth(family, rng):
     """Parameters in standard units. One draw in four is extreme."""
     width = 4.0 if rng.random() < 0.25 else 1.2
 
@@ -119,11 +119,16 @@ class Sample:
     lower: np.ndarray
     upper: np.ndarray
     about: str
+    weights: np.ndarray | None = None
+    window: tuple | None = None
 
     @property
     def data(self):
         exact = np.array_equal(self.lower, self.upper)
         return self.lower if exact else th.Censored(lower=self.lower, upper=self.upper)
+
+    def fit(self):
+        return th.fit(self.data, self.family, fixed=self.fixed, weights=self.weights, truncation=self.window)
 
 
 @np.errstate(all="ignore")
@@ -132,7 +137,7 @@ def draw_sample(name, index):
     rows = round(5 * 2000 ** (rng.random() ** 1.5))
     unit = 10 ** rng.uniform(-12, 12) if family.scales and not family.discrete else 1.0
     centre = unit * rng.choice([0.0, 3.0, -1e3, 1e6]) if family.shifts and not family.discrete else 0.0
-    standard = _truth(family, rng)
+    standard = standard_truth(family, rng)
     truth = {p.name: Standard(centre, unit).to_user(p.units, standard[p.name]) for p in family.parameters}
     fixed = {p.name: truth[p.name] for p in family.parameters if p.known}
     x = family.sample(rows, truth, rng)
@@ -169,16 +174,25 @@ def loglik(sample, params):
     family, params = sample.family, {name: np.float64(value) for name, value in params.items()}
     if not all(p.domain.holds(params[p.name]) for p in family.parameters):
         return -np.inf
-    parts = (
-        (tails.logpdf, sample.lower[sample.lower == sample.upper]),
-        (tails.logsf, sample.lower[sample.upper == np.inf]),
-        (tails.logcdf, sample.upper[sample.lower == -np.inf]),
-    )
-    total = 0.0
-    for formula, x in parts:
-        values, counts = np.unique(x, return_counts=True)
-        total += counts @ formula(family, values, params) if len(x) else 0.0
-    return total if total == total else -np.inf
+    lower, upper = sample.lower, sample.upper
+    weights = np.ones(len(lower)) if sample.weights is None else sample.weights
+    exact = lower == upper
+    total = weights[exact] @ tails.logpdf(family, lower[exact], params) if exact.any() else 0.0
+    if not exact.all():
+        total += weights[~exact] @ _log_chance(family, lower[~exact], upper[~exact], params)
+    if sample.window:
+        total -= (weights * _log_chance(family, *np.broadcast_arrays(*sample.window, [0.0])[:2], params)).sum()
+    return total if abs(total) < np.inf or (total == np.inf and not sample.window) else -np.inf
+
+
+def _log_chance(family, lower, upper, params):
+    """Of each interval."""
+    for tail, end, other in ((tails.logsf, lower, upper), (tails.logcdf, upper, lower)):
+        if np.isinf(other).all():
+            values, places = np.unique(end, return_inverse=True)
+            return tail(family, values, params)[places]
+    cdf, sf = (np.split(tail(family, np.append(lower, upper), params), 2) for tail in (tails.logcdf, tails.logsf))
+    return tails.log_difference(*tails.nearer_tails(cdf, sf))
 
 
 def peer_fit(sample):

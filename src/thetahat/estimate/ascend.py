@@ -9,7 +9,7 @@ from thetahat.calculus.lanes import Lane
 from thetahat.estimate.corners import climb_along_crease, climb_over_knots, onto_closed_edge
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.probe import has_run_far, probe
-from thetahat.estimate.slices import climb_holding, climb_within, moved
+from thetahat.estimate.slices import climb_holding, climb_within, moved, slope
 from thetahat.estimate.whole import climb_whole
 from thetahat.likelihood.coordinates import Coordinate
 from thetahat.likelihood.surface import Point, Surface
@@ -17,13 +17,19 @@ from thetahat.solve.newton import Ascent, Stop
 
 # Beyond this logarithm, the square of a parameter or of its reciprocal leaves the range of floats.
 _OVERFLOWING = 340
+# After this change in a logarithm, a runaway with a finite limit has reached it.
+_LEVELLED = 16
 
 
 def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
     """Whether a climb has ended on a peak that needs no second look."""
-    sides = zip(ascent.point, surface.low, surface.high, ascent.jet[1:], strict=False)
-    pressed = {i: ((x <= a) | (x >= b)) & (abs(slope) > 1e-9) for i, (x, a, b, slope) in enumerate(sides)}
-    return is_firm_inside(surface.coordinates, surface.rows, ascent, pressed, pinned)
+    size, pressed, is_held_up = len(ascent.point), {}, True
+    for i, (x, a, b) in enumerate(zip(ascent.point, surface.low, surface.high, strict=True)):
+        rise, curvature = ascent.jet[1 + i], ascent.jet[1 + size + i * (size + 1)]
+        pressed[i] = ((x <= a) | (x >= b)) & (rise * rise > 1e-18 + 1e-12 * surface.rows * abs(curvature))
+        # Resting on an edge with no slope against it, the point may be only the end of a ridge.
+        is_held_up = is_held_up & (pressed[i] | ((a < x) & (x < b)) | (a == b) | (i in pinned or size == 1))
+    return is_held_up & is_firm_inside(surface.coordinates, surface.rows, ascent, pressed, pinned)
 
 
 def is_firm_inside(
@@ -40,11 +46,11 @@ def is_firm_inside(
     for i, x in enumerate(ascent.point):
         if i in pinned:
             continue
-        slope, curvature = jet[1 + i], -jet[1 + size + i * (size + 1)]
+        rise, curvature = jet[1 + i], -jet[1 + size + i * (size + 1)]
         logarithmic = coordinates[i].logarithmic
         square = 1.0 if logarithmic else x * x
         sound = (curvature * (1 + square) > 1e-6 * rows / (1 + rows)) & (curvature * square < 1e29)
-        sound = sound & (1e4 * slope * slope <= 1.01 * firmness * firmness * curvature * rows)
+        sound = sound & (1e4 * rise * rise <= 1.01 * firmness * firmness * curvature * rows)
         firm = firm & (sound | pressed.get(i, False)) & (abs(x) < _OVERFLOWING if logarithmic else True)
     return firm
 
@@ -93,6 +99,7 @@ def _unless_on_open_edge(surface: Surface, finding: Finding) -> Finding:
 def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
     """Settle an unresolved finding if that can be done, climbing on wherever higher ground turns up."""
     for _ in range(6):
+        finding = short_of_rounding(surface, finding, origin)
         ascent = finding.ascent
         if finding.kind is not Kind.UNRESOLVED or ascent.stop == Stop.IMPOSSIBLE:
             break
@@ -117,6 +124,22 @@ def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
             outcome = ascent.point
         finding = ascend(surface, outcome)
     return finding
+
+
+def short_of_rounding(surface: Surface, finding: Finding, origin: Point) -> Finding:
+    """A climb that stalled far out, taken back to where it levelled off. What it gained beyond was rounding."""
+    ascent = finding.ascent
+    if finding.kind is not Kind.UNRESOLVED or ascent.stop != Stop.STALLED or not len(origin):
+        return finding
+    travel = np.subtract(ascent.point, origin)
+    distances = np.nan_to_num(abs(travel)) * [coordinate.logarithmic for coordinate in surface.coordinates]
+    if distances[index := int(distances.argmax())] <= _LEVELLED:
+        return finding
+    start = (origin + travel * _LEVELLED / distances[index]).tolist()
+    held = {i: ascent.point[i] for i in finding.pinned} | {index: start[index]}
+    there = climb_holding(surface, start, held)
+    is_level = there.stop in (Stop.CONVERGED, Stop.FLAT) and abs(slope(there, index)) < 1e-4
+    return Finding(Kind.RUNAWAY, there, points=[origin, ascent.point]) if is_level else finding
 
 
 def _creeps_to_open_edge(surface: Surface, origin: Point, point: Point) -> bool:

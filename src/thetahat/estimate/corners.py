@@ -135,7 +135,7 @@ def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> 
         ascent, creases = _held_at(surface, index, knots[at], start, origin)
         if ascent.stop == Stop.IMPOSSIBLE and stride > 1:
             below = above = 1.0 if knots[at] < start[index] else -1.0
-        elif ascent.stop != Stop.CONVERGED:
+        elif ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
             return Finding(Kind.UNRESOLVED, ascent, {index: "kink"})
         else:
             start, gaps = ascent.point, np.diff(knots[max(at - 1, 0) : at + 2])
@@ -146,6 +146,8 @@ def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> 
             rises, at = at, min(at + stride, (at + falls + 1) // 2)
         elif below < -level:
             falls, at = at, max(at - stride, (at + rises) // 2)
+        elif ascent.stop == Stop.FLAT:
+            return Finding(Kind.UNRESOLVED, ascent, {index: "kink"})
         else:
             side = 1 if above >= -level else -1 if below <= level else 0
             finding = _at_knot(surface, ascent, index, knots[at::side] if side else None)

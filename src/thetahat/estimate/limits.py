@@ -16,7 +16,7 @@ from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
 from thetahat.families.domains import Interval
 from thetahat.families.family import Limit
-from thetahat.families.wrapped import HeldLimit, closedness
+from thetahat.families.wrapped import HeldLimit, WithTailLaw, closedness
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
 
@@ -33,6 +33,14 @@ def _reciprocal(setting: Any) -> Any:
         return 1 / setting
     closed = closedness(setting.has_high, setting.has_low)
     return Interval(1 / setting.high, 1 / setting.low if setting.low > 0 else np.inf, closed)
+
+
+def limits_of(task: Task) -> tuple[Limit, ...]:
+    """The family's limits, with the law of its upper tail if every row is truncated below."""
+    family, floors = task.family, task.sample.window[0]
+    if isinstance(family, WithTailLaw) and floors is not None and np.isfinite(floor := np.min(floors)):
+        return (*family.limits, family.tail_law(float(floor)))
+    return family.limits
 
 
 def limit_task(task: Task, limit: Limit) -> Task | None:
@@ -78,7 +86,9 @@ def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) ->
         for name, value in limit.values(**{k: np.float64(1) * v for k, v in inner.params.items()}).items()
         if name not in given
     }
-    running = {name: params[name] for name in model.free if values[name].op is graph.NUMBER}
+    outside = {p.name for p in task.family.parameters if p.name in model.free and not p.domain.holds(params[p.name])}
+    is_chosen = {name for name in outside if values[name].op is graph.WHERE}
+    running = {name: params[name] for name in model.free if values[name].op is graph.NUMBER or name in is_chosen}
     slopes = [Derivative(graph.variable(free))(values[name]) for name in model.free for free in inner.free]
     jacobian = np.reshape(_at(symbols, slopes, inner), (len(model.free), len(inner.free)))
     blank = np.array([name in running for name in model.free]) | ((jacobian != 0) @ np.isnan(inner.cov.diagonal()))
@@ -87,10 +97,12 @@ def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) ->
     law = inner.limit or inner
     shown = {name: law.params[name] for name in law.free}
     place = f"the limit {wording.settings(running)}, which is" if running else "on an edge:"
+    message = f"The best fit is {place} the {law.name} distribution{' with ' * bool(shown)}{wording.settings(shown)}."
+    is_tied = inner.status == Status.NOT_UNIQUE
     return Result(
         model.name,
-        Status.BOUNDARY,
-        f"The best fit is {place} the {law.name} distribution{' with ' * bool(shown)}{wording.settings(shown)}.",
+        Status.NOT_UNIQUE if is_tied else Status.BOUNDARY,
+        f"{message} {inner.message}" if is_tied else message,
         {name: params[name] for name in task.family.names},
         dict(zip(model.free, np.sqrt(cov.diagonal()).tolist(), strict=True)),
         model.free,

@@ -85,7 +85,7 @@ class _Profile:
 
     def __init__(self, surface: Surface, finding: Finding, origin: Point, index: int) -> None:
         self.surface, self.finding, self.origin, self.index = surface, finding, origin, index
-        self.ascent = ascent = finding.ascent
+        self.ascent = self.highest = ascent = finding.ascent
         self.span, self.travel = _span(surface, ascent.point, index), ascent.point[index] - origin[index]
         self.reach = 6.0 if surface.coordinates[index].logarithmic else 30 * self.span
         self.margin = 10 * tolerance(surface, ascent.value)
@@ -93,6 +93,13 @@ class _Profile:
         self.walks = (self._walk(0, self.reach + max(self.travel, 0)), self._walk(1, self.reach - min(self.travel, 0)))
 
     def verdict(self) -> Finding | Point:
+        outcome = self._judged()
+        # The walks take long steps, so a bump at the brink of a plateau shows only when the brink is sought.
+        if isinstance(outcome, Finding) and outcome.is_attained and self.highest.value > outcome.value + self.margin:
+            return list(self.highest.point)
+        return outcome
+
+    def _judged(self) -> Finding | Point:
         ascent, walks = self.ascent, self.walks
         highest = max(walks, key=lambda walk: walk.last.value)
         if highest.last.value > ascent.value + self.margin:
@@ -114,7 +121,9 @@ class _Profile:
 
     def _at(self, position: float, start: Point) -> Ascent:
         held = {i: self.ascent.point[i] for i in self.finding.pinned}
-        return climb_holding(self.surface, start, held | {self.index: position})
+        ascent = climb_holding(self.surface, start, held | {self.index: position})
+        self.highest = max(self.highest, ascent, key=lambda each: each.value)
+        return ascent
 
     def _ridge(self) -> Finding | Point:
         near_start = self._at(self.origin[self.index], self.origin)
@@ -127,7 +136,8 @@ class _Profile:
         """The verdict when both walks have come to an end."""
         ascent, pinned = self.ascent, self.finding.pinned
         # So far out, what hems a level climb in is rounding.
-        if self._crawls_away() or (ascent.stop == Stop.FLAT and abs(self.travel) > self.reach):
+        is_far = abs(self.travel) > self.reach or has_run_far(self.surface, self.origin, ascent.point)
+        if self._crawls_away() or (ascent.stop == Stop.FLAT and is_far):
             return self._found(Kind.RUNAWAY, ascent, self.origin, ascent.point)
         if ascent.stop not in (Stop.CONVERGED, Stop.FLAT):
             return self.finding

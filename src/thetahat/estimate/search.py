@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from thetahat.estimate.approach import approach, with_curvature_at_peak
-from thetahat.estimate.ascend import ascend, examine
+from thetahat.estimate.ascend import ascend, examine, short_of_rounding
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.slices import climb_within, moved, slope, tolerance
 from thetahat.estimate.trails import Trails
@@ -20,15 +20,17 @@ _CONTENDING = 8.0
 _MOST_EXAMINED = 3
 # A point of a profile that takes longer than this is running away, and is left out.
 _SCAN_STEPS = 60
+# A peak with less curvature than this in some direction has its profile tried this far away.
+_LOOSE, _AFIELD = 4.0, 4.0
 
 Scan = tuple[int, list[Point]]
 """A coordinate, and starts at rising values of it."""
 
 
-def search(surface: Surface) -> list[Finding]:
+def search(surface: Surface, truncated: bool = False) -> list[Finding]:
     """The findings, of which the first is the one that the verdict rests on."""
     if coarse := surface.coarser():
-        rough = search(coarse)
+        rough = search(coarse, truncated)
         peaks = contenders(rough)
         # A faint, narrow peak needs all the rows to show, unless each look at them is a pass over files.
         in_doubt = peaks and coarse.may_have_other_peaks(top := peaks[0].ascent.point)
@@ -40,13 +42,14 @@ def search(surface: Surface) -> list[Finding]:
     origin = surface.start()
     trails = Trails(surface)
     (first,) = trails.follow([origin])
-    if first.is_attained and not surface.may_have_other_peaks(first.ascent.point):
+    afield = list(_far_afield(surface, first)) if truncated else []
+    if first.is_attained and not afield and not surface.may_have_other_peaks(first.ascent.point):
         return [first]
     origin = [
         min(max(x if abs(x) < np.inf else 0.0, a), b) for x, a, b in zip(origin, surface.low, surface.high, strict=True)
     ]
     scan = surface.scan()
-    others = trails.follow([*surface.restarts(), *_scanned(surface, scan)])
+    others = trails.follow([*surface.restarts(), *_scanned(surface, scan), *afield])
     if not scan and first.kind is Kind.SPIKE and not any(finding.is_attained for finding in others):
         others += trails.follow(_scanned(surface, _away_from_spike(surface, origin, first)))
     if not any(finding.is_attained for finding in (first, *others)):
@@ -75,6 +78,28 @@ def is_marked(surface: Surface, peaks: list[Finding]) -> bool:
             if there != x and i not in top.pinned and surface.objective(moved(point, i, there))[0] > top.value - 12:
                 return False
     return True
+
+
+def _far_afield(surface: Surface, peak: Finding) -> Iterator[Point]:
+    """Points well along a loose peak's profile, if it is rising again there.
+
+    A truncated law can move nearly all of its mass out of sight, and so has a plateau at each far end.
+    """
+    point, size = peak.ascent.point, len(peak.ascent.point)
+    if peak.kind is not Kind.PEAK or peak.pinned or not size:
+        return
+    curvatures, directions = np.linalg.eigh(-np.reshape(peak.ascent.jet[1 + size :], (size, size)))
+    if curvatures[0] > _LOOSE:
+        return
+    index = int(abs(directions[:, 0]).argmax())
+    for step in (-_AFIELD, _AFIELD):
+        start = np.clip(point + step * directions[:, 0] / directions[index, 0], surface.low, surface.high).tolist()
+        low, high = (moved(side, index, start[index]) for side in (surface.low, surface.high))
+        there = climb(surface.objective, start, low, high, surface.rows, _SCAN_STEPS)
+        if there.value > peak.value + tolerance(surface, peak.value) or (
+            there.value > peak.value - 1 and step * slope(there, index) > 0
+        ):
+            yield there.point
 
 
 def _away_from_spike(surface: Surface, origin: Point, spike: Finding) -> Scan | None:
@@ -147,6 +172,7 @@ def _ties_with_a_peak(surface: Surface, finding: Finding, findings: list[Finding
 def _settled(surface: Surface, findings: list[Finding], origin: Point) -> list[Finding]:
     """The findings, with the highest unresolved ones examined where that could change the verdict."""
     best = max((finding.value for finding in findings if finding.is_attained), default=-np.inf)
+    findings = [short_of_rounding(surface, f, origin) if f.value > best else f for f in findings]
     settled: list[Finding] = []
     examined, runaway = 0, None
     for finding in sorted(findings, key=lambda finding: -finding.value):
@@ -154,11 +180,12 @@ def _settled(surface: Surface, findings: list[Finding], origin: Point) -> list[F
         # Below a runaway, a climb that is still going or has reached the same height is on the same slope.
         follows = runaway and (finding.ascent.stop == Stop.EXHAUSTED or finding.value > runaway.value - 100 * margin)
         is_open = finding.kind is Kind.UNRESOLVED and not follows
-        if not (is_open and (finding.value > best + margin or _ties_with_a_peak(surface, finding, findings))):
-            settled.append(finding)
+        outcome = finding
+        if is_open and (finding.value > best + margin or _ties_with_a_peak(surface, finding, findings)):
+            examined += 1
+            outcome = examine(surface, finding, origin) if examined <= _MOST_EXAMINED else finding
+        elif follows and runaway and finding.kind is Kind.UNRESOLVED and finding.value > runaway.value:
             continue
-        examined += 1
-        outcome = examine(surface, finding, origin) if examined <= _MOST_EXAMINED else finding
         settled.append(outcome)
         runaway = outcome if outcome.kind is Kind.RUNAWAY else runaway
         if outcome.is_attained or (outcome is runaway and not surface.spikes):

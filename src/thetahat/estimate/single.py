@@ -9,7 +9,8 @@ from thetahat.errors import DataError
 from thetahat.estimate import wording
 from thetahat.estimate.express import express
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.limits import fit_limit, fit_special_case
+from thetahat.estimate.limits import fit_limit, fit_special_case, limits_of
+from thetahat.estimate.probe import has_run_far
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
 from thetahat.estimate.slices import tolerance
@@ -23,6 +24,13 @@ def checked_model(task: Task) -> Model:
     """The model of a task, once the family is known to allow its rows and bounds."""
     task.family.check_fixed(task.fixed)
     refuse_any(task.sample, support_faults(task.family, task.sample, task.fixed))
+    if task.family.period and task.sample.is_truncated:
+        has_low, has_high = (end is not None and np.isfinite(end) for end in task.sample.window)
+        if np.any(has_low != has_high):
+            raise DataError(
+                f"Cannot fit {task.family.name}: angles wrap, so a truncation window needs both ends. "
+                "Give the arc that could be seen, as in truncation=(0.5, np.pi)."
+            )
     model = Model(task)
     for coordinate, low, high in zip(model.coordinates, model.low, model.high, strict=True):
         if low > high:
@@ -42,12 +50,8 @@ def estimate(task: Task) -> Result:
         from thetahat.estimate.function import estimate_with_options
 
         return described(estimate_with_options(model, task.penalty, task.prior, task.method, task.seed), model)
-    finding, *others = search(model)
-    result = (
-        fit_special_case(model, finding, estimate)
-        or (task.family.limits and _winning_limit(model, finding))
-        or conclude(model, finding)
-    )
+    finding, *others = search(model, task.sample.is_truncated)
+    result = fit_special_case(model, finding, estimate) or _winning_limit(model, finding) or conclude(model, finding)
     if task.family.reports_spikes:
         spikes = [other.note for other in others if other.kind is Kind.SPIKE and other.value > finding.value]
         result.message += f" A degenerate fit, where {spikes[0]}, was set aside." if spikes else ""
@@ -83,7 +87,12 @@ def described(result: Result, model: Model) -> Result:
 
 def _is_tie_inside(model: Model, finding: Finding) -> bool:
     """Whether several points share the maximum, other than by levelling off on the way to a limit."""
-    if finding.kind is Kind.STRETCH:
+    if finding.kind in (Kind.STRETCH, Kind.RIDGE):
+        # With no more kinds of row than parameters, the data cannot fix them all.
+        if len(np.unique([model.sample.lower, model.sample.upper], axis=1).T) <= len(model.coordinates):
+            return True
+        if finding.kind is Kind.RIDGE or has_run_far(model, *finding.points):
+            return False
         edges = (zip(model.chart.moving, on_edges(model, point), strict=True) for point in finding.points)
         held = [parameter for pairs in edges for parameter, on_edge in pairs if on_edge]
         if len(held) == 1 and held[0].search is not None:
@@ -92,20 +101,24 @@ def _is_tie_inside(model: Model, finding: Finding) -> bool:
 
 
 def _winning_limit(model: Model, finding: Finding) -> Result | None:
+    if not (limits := limits_of(model.task)):
+        return None
     point = finding.ascent.point
     interior = finding.kind is Kind.PEAK and finding.regular and not any(on_edges(model, point))
     is_peak = finding.kind is Kind.PEAK and finding.regular
-    limits = [limit for limit in model.task.family.limits if not is_peak or model.rivals(limit, point, not interior)]
+    limits = [limit for limit in limits if not is_peak or model.rivals(limit, point, not interior)]
     if not limits or finding.kind is Kind.SPIKE:
         return None
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
     best = max(fits, key=lambda result: result.loglik, default=None)
     margin = tolerance(model, finding.value) * (0.01 if interior else 10)
-    if _is_tie_inside(model, finding):
-        # A limit that merely ties must not hide that the maximum is not unique.
-        margin = -margin
     if best is None or best.loglik < finding.value - margin:
         return None
+    # A limit that merely ties must not hide that the maximum is not unique.
+    if best.loglik < finding.value + margin and _is_tie_inside(model, finding):
+        if all(np.isfinite(value).all() for value in model.params(point).values()):
+            return None
+        return replace(best, status=Status.NOT_UNIQUE, message=wording.not_unique(model, finding))
     if finding.kind is Kind.PEAK and not interior and best.loglik < finding.value + margin:
         best.point = tuple(point)
     return best

@@ -206,6 +206,9 @@ class Shifted(Family):
         loc = self.start(data)["loc"]
         for params in self.base.restarts(self._seen(data, loc)):
             yield params | {"loc": loc}
+        if self._far and self._far.params and data.known and "loc" not in data.known:
+            # A known value can put the threshold far below the data, where the peak is too narrow for a scan.
+            yield self._far.matching(data.quantile(0.5), data.moments()[1], data.known)
 
     def scan(self, data: Summary) -> tuple[str, Any] | None:
         if "loc" in data.known or not self._open:

@@ -65,6 +65,17 @@ class Far:
     None if the logarithm of `x - loc` follows the limit law.
     """
 
+    def matching(self, centre: float, spread: float, known: Params) -> Params:
+        """The member with this centre and spread that comes nearest to having the known values."""
+        assert self.params
+        ratios = np.geomspace(0.1, 1e12, 3000)
+        members = self.params(spread * ratios, ratios)
+        misses = sum(abs(members[name] - value) / (abs(value) + 1e-300) for name, value in known.items())
+        best = np.argmin(misses)
+        params = {name: values[best] for name, values in members.items()} | known
+        assert self.sizes
+        return params | {"loc": centre - self.sizes(**params)[0]}
+
 
 def _by_shape_and_scale(limit: str) -> Far:
     return Far(

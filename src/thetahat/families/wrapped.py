@@ -79,9 +79,17 @@ def widened(ends: Interval, loc: Value) -> Interval:
 
 @dataclass(frozen=True, eq=False)
 class HeldLimit(Limit):
-    """A limit with no name of its own: the same family, with a shape held so far out that it has ceased to matter."""
+    """A limit with some of its parameters held, such as a shape so far out that it has ceased to matter."""
 
     held: Mapping[str, float] = field(default_factory=dict)
+
+
+class WithTailLaw(Family):
+    """A family that, truncated below, tends to another law as its body sinks out of sight."""
+
+    def tail_law(self, floor: float) -> Limit:
+        """That limit, where `floor` is the lowest truncation point."""
+        raise NotImplementedError
 
 
 def carried_rival(limit: Limit, convert: Callable[[Summary, Params], tuple[Summary, Params]]) -> Any:

@@ -1,6 +1,7 @@
 """The Birnbaum-Saunders law."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,6 +62,10 @@ class BirnbaumSaunders(Family):
         for width in (start["shape"],) if "shape" in data.known else (start["shape"], 5 * start["shape"]):
             for power in (-2, 2):
                 yield {"shape": width, "scale": start["scale"] * width**power}
+        if not (data.complete or data.known):
+            # A truncation window can show one hump and the trough beside it.
+            for scale in (data.min, data.max):
+                yield self.start(replace(data, known={"scale": scale}))
 
 
 birnbaum_saunders = BirnbaumSaunders()

@@ -15,6 +15,7 @@ from thetahat.families.domains import Interval, Parameter, location, nonnegative
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.shifted import family_of
 from thetahat.families.summary import Summary
+from thetahat.families.wrapped import HeldLimit, WithTailLaw
 
 # Below -1 the density is infinite at the upper end, so the likelihood has no bound there (Smith 1985).
 _SHAPE = Parameter("shape", real, search=Interval(-1.0, np.inf, "neither"))
@@ -40,10 +41,21 @@ class _TailFamily(Family):
         return None
 
 
-class GEV(_TailFamily):
+def _sunk(scale: Value, shape: Value, loc: Value) -> Params:
+    """The GEV's parameters as its upper tail becomes this GPD. The end of the support stays where it is."""
+    heavy = shape > 0
+    return {
+        "loc": np.where(heavy, loc - scale / shape, -np.inf),
+        "scale": np.where(heavy, 0.0, np.inf),
+        "shape": shape,
+    }
+
+
+class GEV(_TailFamily, WithTailLaw):
     """The largest of many values, whatever their tail: annual floods, winds and sea levels.
 
     `shape` above 0 is the heavy tail, as in Coles (2001); SciPy's `c` has the opposite sign.
+    For values truncated below, the best fit can be the limit in which they are all tail: the GPD.
     """
 
     name = "gev"
@@ -53,6 +65,9 @@ class GEV(_TailFamily):
     def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
         law = family_of("mirrored shifted exponential")
         return (Limit(law, lambda rate, loc: {"loc": loc - 1 / rate, "scale": 1 / rate, "shape": -1.0}),)
+
+    def tail_law(self, floor: float) -> Limit:
+        return HeldLimit(family_of("shifted gpd"), _sunk, rival=True, held={"loc": floor})
 
     def ends(self, loc: Value, scale: Value, shape: Value) -> Interval:
         end = loc - scale / shape

@@ -76,6 +76,10 @@ class CentredSkewNormal(Family):
     def restarts(self, data: Summary) -> Iterator[Params]:
         return (_centred(**_by_moments(data, shape)) for shape in (-2.5, 2.5))
 
+    def scan(self, data: Summary) -> tuple[str, Any] | None:
+        # The moments of censored data mislead, and a climb from them can leap over a peak to that point.
+        return None if data.complete else ("bend", (-0.5, 0.5))
+
 
 def _half_normal_limit(side: int) -> Limit:
     """The half-normal whose sharp end is below (side 0) or above (side 1)."""
