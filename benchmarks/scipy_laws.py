@@ -3,6 +3,7 @@
     python benchmarks/scipy_laws.py                       every law
     python benchmarks/scipy_laws.py gamma beta --seeds 10
     python benchmarks/scipy_laws.py --slice 0/4           a quarter of them
+    python benchmarks/scipy_laws.py --vary --fix-loc      other shapes, sizes and units; loc known
 
 Samples are drawn at the shapes that SciPy's own tests use, with a random location and scale, and
 every parameter is left free. SciPy's density scores both answers. The outcomes are:
@@ -10,6 +11,7 @@ every parameter is left free. SciPy's density scores both answers. The outcomes 
     same, better    our log-likelihood is within 1e-6 of SciPy's, or above it
     spike           SciPy's is higher, but at a point that is no estimate: see `on_spike`
     no maximum      we refuse, and our search had climbed at least as high as SciPy's answer
+    missed          no lower than SciPy, but we do better when started at its answer or at the truth
     worse           any other lower value, refusal or failure to converge
     SciPy stopped   SciPy's sampler or fit passed the time limit, so there is nothing to compare
     we stopped      our fit passed it
@@ -23,7 +25,7 @@ import time
 import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
@@ -75,35 +77,45 @@ def is_valid(law, params):
     return all(not p.domain.whole or v == round(v) for p, v in zip(adapt(law).parameters, params, strict=True))
 
 
-def their_fit(law, x):
+def their_fit(law, x, fixed):
     try:
-        params = law.fit(x)
+        params = law.fit(x, **{f"f{name}": value for name, value in fixed.items()})
     except (RuntimeError, ValueError, ArithmeticError):
         return None, -np.inf
     value = law.logpdf(x, *params).sum()
     return params, value if is_valid(law, params) and not np.isnan(value) else -np.inf
 
 
-def our_fit(law, x):
+def our_fit(law, x, fixed, start=None):
     try:
-        return th.fit(x, law)
-    except (th.NoMaximumError, th.ConvergenceError) as error:
+        return th.fit(x, law, fixed=fixed, start=start)
+    except th.Error as error:
         return error
 
 
 @np.errstate(all="ignore")
-def highest_reached(law, x):
+def highest_reached(law, x, fixed):
     """The highest log-likelihood on any of our climbs."""
-    return max(finding.value for finding in search(Task(adapt(law), Sample(x, x)).surface()))
+    return max(finding.value for finding in search(Task(adapt(law), Sample(x, x), fixed).surface()))
 
 
-def judge(law, x, fit, params, theirs):
+def missed_peak(law, x, fixed, fit, starts):
+    """A few words on a better estimate that one of these starts leads to, if there is one."""
+    for params in filter(None, starts):
+        start = {name: value for name, value in zip(adapt(law).names, params, strict=True) if name not in fixed}
+        other = our_fit(law, x, fixed, start)
+        if not isinstance(other, th.Error) and (gain := other.loglik - getattr(fit, "loglik", -np.inf)) > 1e-5:
+            return f"{gain:.2g} higher at {np.round(list(other.params.values()), 3)}"
+    return None
+
+
+def judge(law, x, fixed, fit, params, theirs):
     """The outcome, and a few words on it."""
-    if isinstance(fit, th.ConvergenceError):
+    if isinstance(fit, th.ConvergenceError | th.DataError):
         return "worse", str(fit)[:170]
     lower = "spike" if params is not None and (theirs == np.inf or on_spike(law, params, x)) else "worse"
     if isinstance(fit, th.NoMaximumError):
-        gap = highest_reached(law, x) - theirs
+        gap = highest_reached(law, x, fixed) - theirs
         return "no maximum" if gap > -1e-6 else lower, f"{gap:+.2g}: {str(fit)[:170]}"
     # On an edge a rounding can put a value outside SciPy's support, and a limit law is not SciPy's to score.
     gap = min(fit.loglik, law.logpdf(x, **fit.params).sum() if fit.status == "maximum" else np.inf) - theirs
@@ -117,21 +129,42 @@ def timed(seconds, function, *args):
         return function(*args), time.thread_time() - began
 
 
+def drawn_setting(law, rng, options):
+    """The true parameters and the size of a sample."""
+    shapes, size, scale = SHAPES[law.name], options.size, 10 ** rng.uniform(-1, 2)
+    loc = rng.normal(0, 3)
+    while options.vary:
+        pairs = zip(
+            adapt(law).parameters, np.multiply(SHAPES[law.name], rng.lognormal(0, 0.7, len(shapes))), strict=False
+        )
+        shapes = [np.ceil(value) if parameter.domain.whole else value for parameter, value in pairs]
+        if not np.isnan(law.support(*shapes)[0]):
+            size, scale, loc = rng.choice([20, 200, 2000]), scale * rng.choice([1e-6, 1, 1e6]), rng.choice([loc, 1e6])
+            break
+    scale = 1.0 if adapt(law).period else scale
+    return (*shapes, scale * loc, scale), size
+
+
 def compare(name, seed, options):
     """The outcome, a few words on it, and how many times faster we were."""
     law, rng = getattr(scipy.stats, name), np.random.default_rng([seed, *name.encode()])
-    scale = 1.0 if adapt(law).period else 10 ** rng.uniform(-1, 2)
+    truth, size = drawn_setting(law, rng, options)
+    fixed = {"loc": truth[-2]} if options.fix_loc else {}
     try:
-        x, _ = timed(options.scipy_seconds, law(*SHAPES[name], scale * rng.normal(0, 3), scale).rvs, options.size, rng)
-        (params, theirs), their_time = timed(options.scipy_seconds, their_fit, law, x)
+        x = truth[-2] + truth[-1] * timed(options.scipy_seconds, law(*truth[:-2]).rvs, size, rng)[0]
+        (params, theirs), their_time = timed(options.scipy_seconds, their_fit, law, x, fixed)
     except TooSlow:
         return "SciPy stopped", f"after {options.scipy_seconds:g} s", np.nan
     try:
-        fit, our_time = timed(options.seconds, our_fit, law, x)
+        fit, our_time = timed(options.seconds, our_fit, law, x, fixed)
     except TooSlow:
-        return "we stopped", f"after {options.seconds:g} s, where SciPy took {their_time:.2g} s", 0.0
-    outcome, words = judge(law, x, fit, params, theirs)
-    return outcome, f"{our_time:.2g} s against {their_time:.2g} s, {words}", their_time / our_time
+        return "we stopped", f"n = {size}, after {options.seconds:g} s, where SciPy took {their_time:.2g} s", 0.0
+    outcome, words = judge(law, x, fixed, fit, params, theirs)
+    if options.thorough and outcome != "worse":
+        with suppress(TooSlow):
+            if better := timed(options.seconds, missed_peak, law, x, fixed, fit, [truth, params])[0]:
+                outcome, words = "missed", f"{better}, {words}"
+    return outcome, f"n = {size}, {our_time:.2g} s against {their_time:.2g} s, {words}", their_time / our_time
 
 
 def compare_seeds(options, name):
@@ -150,12 +183,17 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--size", type=int, default=200)
+    parser.add_argument("--vary", action="store_true", help="random shapes, sizes, and units from 1e-6 to 1e6")
+    parser.add_argument("--fix-loc", action="store_true", help="give both sides the true loc")
+    parser.add_argument("--thorough", action="store_true", help="look for missed peaks")
     parser.add_argument("--seconds", type=float, default=20, help="processor time for our fit")
     parser.add_argument("--scipy-seconds", type=float, default=4, help="processor time for SciPy's")
     parser.add_argument("--slice", default="0/1")
     parser.add_argument("-p", "--processes", type=int, default=os.cpu_count())
-    parser.add_argument("--show", nargs="*", default=["worse", "SciPy stopped", "we stopped"], help="outcomes to list")
+    notable = ["worse", "missed", "SciPy stopped", "we stopped"]
+    parser.add_argument("--show", nargs="*", default=notable, help="outcomes to list")
     options = parser.parse_args()
+    np.set_printoptions(linewidth=200)
     first, stride = map(int, options.slice.split("/"))
     names, counts, ratios = options.laws[first::stride], Counter(), {}
     with ProcessPoolExecutor(options.processes) as pool:

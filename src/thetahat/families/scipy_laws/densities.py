@@ -1,23 +1,27 @@
 """Standard log densities for SciPy laws whose own code cannot be traced, or loses its digits at large shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy
 
 from thetahat.calculus.graph import Value
+from thetahat.calculus.primitive import Order, opaque
 from thetahat.calculus.special import (
     betaln,
     log1mexp,
     log1pmx,
+    log_i0e,
     log_ndtr,
     logaddexp,
     reversed_hazard,
+    shaped_exp,
     shaped_log,
     softplus,
 )
 from thetahat.calculus.special.numerical import numerical
 from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI, standard_logpdf
+from thetahat.families.scipy_laws import noncentral
 
 # Differences of one special function cost far less than those of a whole density in all its parameters.
 _log_scaled_k = numerical(lambda order, log: np.log(scipy.special.kve(order, np.exp(log))), stacks=True)
@@ -101,6 +105,11 @@ def _genexpon(x: Value, a: Value, b: Value, c: Value) -> Value:
     return np.log(a - b * drop) - a * x - b / c * np.where(c * x < 0.1, -log1pmx(drop), c * x + drop)
 
 
+def _genhalflogistic(x: Value, c: Value) -> Value:
+    y = shaped_log(x, -c)
+    return np.log(2) + (c - 1) * y - 2 * softplus(-y)
+
+
 def _kappa4(x: Value, h: Value, k: Value) -> Value:
     y = shaped_log(x, -k)
     return (k - 1) * y + (1 - h) * shaped_log(-np.exp(-y), h)
@@ -120,23 +129,60 @@ def _truncnorm(x: Value, a: Value, b: Value) -> Value:
     return standard_logpdf(x) - near - log1mexp(far - near)
 
 
+def _tukey_rise(logit: Value, lam: Value) -> Value:
+    """The slope of the quantile in the logit of its probability."""
+    logp, logq = -softplus(-logit), -softplus(logit)
+    return np.exp(lam * logp + logq) + np.exp(lam * logq + logp)
+
+
+def _tukey_quantile(logit: Value, lam: Value, order: int = 0) -> Value:
+    return shaped_exp(-softplus(-logit), lam, order=order) - shaped_exp(-softplus(logit), lam, order=order)
+
+
+@opaque(
+    lambda x, lam: 1 / _tukey_rise(_tukey_logit(x, lam), lam),
+    lambda x, lam: -_tukey_quantile(_tukey_logit(x, lam), lam, 1) / _tukey_rise(_tukey_logit(x, lam), lam),
+)
+def _tukey_logit(orders: Sequence[Order], x: Value, lam: Value) -> list[Value]:
+    """The logit of the probability below x <= 0. SciPy's bisection keeps no digits of a small one."""
+    p = scipy.special.tklmbda(x, lam)
+    logit = np.where(p > 1e-10, scipy.special.logit(p), np.minimum(shaped_log(x, lam), -20.0))
+    return [logit + (x - _tukey_quantile(logit, lam)) / _tukey_rise(logit, lam)]
+
+
+def _tukeylambda(x: Value, lam: Value) -> Value:
+    # From a shape of 1 on, the density ends in a step of height 1, and a value may rest there.
+    on_end = (lam >= 1) & (abs(x) * lam > 1 - 1e-12)
+    logit = _tukey_logit(np.where(on_end, 0.0, np.where(x < 0, x, -x)), lam)
+    return np.where(on_end, 0.0, -logaddexp((1 - lam) * softplus(-logit), (1 - lam) * softplus(logit)))
+
+
 DENSITIES: dict[str, Callable[..., Value]] = {
     "betaprime": _betaprime,
     "burr": _burr,
+    "cosine": lambda x: 2 * np.log(np.cos(x / 2)) - np.log(np.pi),
     "crystalball": _crystalball,
     "dpareto_lognorm": _dpareto_lognorm,
     "f": _f,
     "gausshyper": _gausshyper,
     "genexpon": _genexpon,
+    "genhalflogistic": _genhalflogistic,
     "genhyperbolic": _genhyperbolic,
     "geninvgauss": _geninvgauss,
+    "gibrat": lambda x: standard_logpdf(np.log(x)) - np.log(x),
     "jf_skew_t": _jf_skew_t,
     "kappa4": _kappa4,
     "mielke": lambda x, k, s: _burr(x, s, k / s),
+    "ncf": noncentral.ncf,
+    "nct": noncentral.nct,
+    "ncx2": noncentral.ncx2,
     "norminvgauss": lambda x, a, b: _genhyperbolic(x, -0.5, a, b),
     "recipinvgauss": _recipinvgauss,
     "trapezoid": _trapezoid,
     "truncnorm": _truncnorm,
+    "truncpareto": lambda x, b, c: -(b + 1) * np.log(x) - np.log(shaped_exp(np.log(c), -b)),
+    "tukeylambda": _tukeylambda,
+    "vonmises_line": lambda x, kappa: -2 * kappa * np.sin(x / 2) ** 2 - log_i0e(kappa) - 2 * LOG_ROOT_TWO_PI,
 }
 
 TAILS: dict[str, Callable[..., Value]] = {"crystalball": _crystalball_tail}

@@ -1,34 +1,45 @@
 """The family of a SciPy distribution."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from thetahat.calculus.graph import Expr, Value, variable
+from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Lane
 from thetahat.errors import DataError
 from thetahat.families import numeric
 from thetahat.families.domains import Interval, Parameter, Units, integer, positive, real
 from thetahat.families.family import Family, Limit, Params
+from thetahat.families.scipy_laws.by_ends import ByEnds, by_ends
 from thetahat.families.scipy_laws.limits import converted, limits_of
 from thetahat.families.scipy_laws.standard import End, StandardLaw
 from thetahat.families.scipy_laws.starts import ranked_starts, starts_between_values
-from thetahat.families.scipy_laws.twins import CORNER_SHAPES, CORNERS, DOMAINS, SAME_FORMULAS, TWINS
+from thetahat.families.scipy_laws.trapezoid import highest_trapezoid
+from thetahat.families.scipy_laws.twins import (
+    CORNER_SHAPES,
+    CORNERS,
+    CUSPS,
+    DOMAINS,
+    PARTS,
+    SAME_FORMULAS,
+    SEARCHED,
+    TWINS,
+)
 from thetahat.families.shifted import closes_on_a_value, family_of
 from thetahat.families.summary import Summary
 from thetahat.families.wrapped import is_endless, moved_ends, viewed, widened
-
-_FINITE = (End.STEP, End.OPEN)
 
 
 class ScipyLaw(Family):
     """Shapes, `loc` and `scale`. The search runs on a built-in twin where there is one."""
 
-    def __init__(self, law: Any) -> None:
-        self.standard = standard = StandardLaw(law, DOMAINS.get(law.name, {}))
+    def __init__(self, law: Any, domains: Mapping[str, Interval] = {}) -> None:
+        """With `domains`, it is only the part of the family with these values of its shapes."""
+        self.standard = standard = StandardLaw(law, domains or DOMAINS.get(law.name, {}))
+        self._is_part = bool(domains)
         self.name, self.discrete = law.name, standard.discrete
         self._key = law.name if standard.is_stock else ""
         self._twin = TWINS.get(self._key)
@@ -38,14 +49,15 @@ class ScipyLaw(Family):
         self.corner, self.corner_shapes = CORNERS.get(self._key), CORNER_SHAPES.get(self._key, ())
         self.kinks = "loc" if self.corner == 0 or (self._ours and self._ours.kinks == "loc") else None
         self.spikes = not self.discrete and bool(standard.shapes or End.OPEN in standard.kinds)
-        self.parameters = (*standard.shapes, *self._placing())
+        searched = {} if domains else SEARCHED.get(self._key, {})
+        self.parameters = (*(replace(p, search=searched.get(p.name)) for p in standard.shapes), *self._placing())
         if sum(shape.domain.whole for shape in standard.shapes) > 2:
             # The counts of an urn trade off against each other along ridges that no search of whole numbers follows.
             self._require_whole_shapes()
         if self._ours:
             self._follow(self._ours)
-        elif self.corner or (not self.discrete and self._needs_anchors()):
-            self.working = _ByEnds(self)
+        elif not self.discrete:
+            self.working = by_ends(self, ())
 
     def _placing(self) -> tuple[Parameter, ...]:
         if self.discrete:
@@ -71,14 +83,19 @@ class ScipyLaw(Family):
         if whole[0] == whole[1]:
             self.working = ours.working or ours
 
-    def _needs_anchors(self) -> bool:
-        """Whether the support has an end that `loc` alone does not place."""
-        ends = self.standard.ends(*map(variable, self.standard.names))
-        pairs = zip((ends.low, ends.high), self.standard.kinds, strict=True)
-        return any(kind in _FINITE and (type(end) is Expr or end != 0) for end, kind in pairs)
+    def holding(self, fixed: tuple[str, ...], bounded: tuple[str, ...]) -> Family:
+        if self._twin or self.discrete or not (fixed or bounded):
+            return self
+        held = object.__new__(ScipyLaw)
+        vars(held).update(vars(self))
+        held.working = by_ends(held, fixed + bounded)
+        return held
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:  # type: ignore[override]
+        if self._key in PARTS:
+            part = () if self._is_part else (ScipyLaw(self.standard.law, PARTS[self._key]),)
+            return tuple(Limit(family, dict, rival=True) for family in part)
         return tuple(limits_of(self, self.standard, self._twin))
 
     @cached_property
@@ -100,7 +117,7 @@ class ScipyLaw(Family):
             raise DataError(f"SciPy's {self.name} does not allow these values of its shapes together.")
 
     def to_working(self, **params: Value) -> Params:
-        if isinstance(self.working, _ByEnds):
+        if isinstance(self.working, ByEnds):
             return self.working.anchored(params)
         assert self._twin
         assert self._ours
@@ -108,7 +125,7 @@ class ScipyLaw(Family):
         return self._ours.to_working(**ours) if self._ours.working else ours
 
     def from_working(self, **params: Value) -> Params:
-        if isinstance(self.working, _ByEnds):
+        if isinstance(self.working, ByEnds):
             return self.working.placed(params)
         assert self._twin
         assert self._ours
@@ -182,7 +199,9 @@ class ScipyLaw(Family):
     # The search.
 
     def _guesses(self, data: Summary) -> list[Params]:
-        return [{name: guess[name] for name in self.names} for guess in ranked_starts(self.standard, data)]
+        if self.corner_shapes and data.complete and data.known.keys() <= {"loc"} and data.min < data.max:
+            return [highest_trapezoid(data)]
+        return ranked_starts(self.standard, data)
 
     def start(self, data: Summary) -> Params:
         if data.offsets is None:
@@ -191,10 +210,14 @@ class ScipyLaw(Family):
         return {name: np.array([guess[name] for guess in each]) for name in self.names}
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
+        if cusp := CUSPS.get(self._key):
+            return params[cusp] < 1
         shaped = any(name not in data.known for name in self.standard.names)
         return shaped or self.standard.has_hole
 
     def restarts(self, data: Summary) -> Iterator[Params]:
+        if (cusp := CUSPS.get(self._key)) and not {cusp, "loc"} & data.known.keys():
+            yield self.start(viewed(data, data.x, data.known | {cusp: 0.6}))
         if self.corner is not None and "loc" not in data.known and "scale" not in data.known:
             # One search already tries the corner all across the data.
             return
@@ -219,11 +242,29 @@ class ScipyLaw(Family):
             moves = placed and end != data.known.get("loc")
             if moves and kind is not End.STEP and np.isfinite(end) and closes_on_a_value(sign * data.x, sign * end):
                 return f"the support closes on the {word} value"
-        x = np.unique(data.x)
-        nearest = np.minimum(np.diff(x, prepend=-np.inf), np.diff(x, append=np.inf))
-        if len(x) > 1 and np.any(self.logpdf(x, **params) + np.log(nearest) > 15):
+        x, shapes, scale = data.ordered()[0], self.shapes(params), params.get("scale", 1.0)
+        if self.standard.has_hole and data.complete and "loc" not in data.known and self._favours_a_pole(data, params):
+            return "loc closes on a value, where the density becomes infinite"
+        if not (gaps := x[1:] - x[:-1]).all():
+            gaps = np.diff(x := np.unique(x))
+        nearest = np.minimum(np.concatenate([gaps[:1], gaps]), np.concatenate([gaps, gaps[-1:]]))
+        inner = self.standard.ends(*shapes)
+        z = np.minimum(np.maximum((x - params["loc"]) / scale, inner.low), inner.high)
+        if len(x) > 1 and (self.standard.quick_logpdf(z, *shapes) + np.log(nearest / scale) > 15).any():
             return "the density grows without bound at one of the values"
         return None
+
+    def _favours_a_pole(self, data: Summary, params: Params) -> bool:
+        """For a law whose hole closes at the Laplace law and beyond that is a pole, where it has no peaks.
+
+        A peak well below the Laplace fit only has its hole in a chance gap, far from the middle.
+        """
+        if self.standard.logpdf_at(0.0, *self.shapes(params)) == np.inf:
+            return True
+        if data.known or not self.standard.is_stock:
+            return False
+        laplace = -1 - np.log(2 * data.replaced(abs(data.x - data.quantile(0.5))).mean())
+        return bool(data.count * (laplace - data.replaced(self.logpdf(data.x, **params)).mean()) > 2)
 
 
 def _group(data: Summary, index: int) -> Summary:
@@ -233,85 +274,3 @@ def _group(data: Summary, index: int) -> Summary:
     weights = None if data.weights is None else data.weights[rows]
     count = data.count[index] if np.ndim(data.count) else data.count
     return Summary(data.x[rows], weights, None, count, known=known, complete=data.complete)
-
-
-class _ByEnds(Family):
-    """The same laws by the ends of their support, so that covering the data is a plain bound.
-
-    A corner of the density is a parameter too, so that the search can rest it on a value.
-    """
-
-    def __init__(self, law: ScipyLaw) -> None:
-        self._law, self.name, self.spikes = law, law.name, law.spikes
-        kinds, ends = law.standard.kinds, law.standard.ends(*map(variable, law.standard.names))
-        self._sides = {
-            side: "loc" if type(end) is not Expr and end == 0 else ("low", "high")[side]
-            for side, end in enumerate((ends.low, ends.high))
-            if kinds[side] in _FINITE
-        }
-        anchors = [
-            Parameter(name, real, Units.LOCATION, threshold=kinds[side] is End.OPEN)
-            for side, name in self._sides.items()
-        ]
-        if law.corner:
-            self.kinks = "mode"
-            anchors.append(Parameter("mode", real, Units.LOCATION))
-        shapes = [
-            Parameter(f"{p.name}_at", real, Units.LOCATION) if p.name in law.corner_shapes else p
-            for p in law.standard.shapes
-        ]
-        self.parameters = (*shapes, *anchors, *law.parameters[-1:] * (len(anchors) == 1))
-
-    def anchored(self, params: Params) -> Params:
-        ends = self._law.ends(**params)
-        at = {name: (ends.low, ends.high)[side] for side, name in self._sides.items()}
-        at |= {f"{name}_at": params["loc"] + params["scale"] * params[name] for name in self._law.corner_shapes}
-        if self._law.corner:
-            at["mode"] = params["loc"] + params["scale"] * self._law.corner
-        return {name: params[name] if name in params else at[name] for name in self.names}
-
-    def placed(self, params: Params) -> Params:
-        params = params | {
-            name: (params[f"{name}_at"] - params["loc"]) / (params["high"] - params["loc"])
-            for name in self._law.corner_shapes
-        }
-        shapes = self._law.shapes(params)
-        standard = self._law.standard.ends(*shapes)
-        at = [(params[name], (standard.low, standard.high)[side]) for side, name in self._sides.items()]
-        if self._law.corner:
-            at.append((params["mode"], self._law.corner))
-        scale = params["scale"] if len(at) == 1 else (at[1][0] - at[0][0]) / (at[1][1] - at[0][1])
-        loc = params["loc"] if "loc" in params else at[0][0] - scale * at[0][1]
-        return dict(zip(self._law.names, (*shapes, loc, scale), strict=True))
-
-    def ends(self, **params: Value) -> Interval:
-        at = {("low", "high")[side]: params[name] for side, name in self._sides.items()}
-        return replace(self._law.ends(**self.placed(params)), **at)
-
-    def logpdf(self, x: Value, /, **params: Value) -> Value:
-        return self._law.logpdf(x, **self.placed(params))
-
-    def logcdf(self, x: Value, /, **params: Value) -> Value:
-        return self._law.logcdf(x, **self.placed(params))
-
-    def logsf(self, x: Value, /, **params: Value) -> Value:
-        return self._law.logsf(x, **self.placed(params))
-
-    def _seen(self, data: Summary) -> Summary:
-        known = {name: value for name, value in data.known.items() if name in self._law.names}
-        if not data.known.keys() <= known.keys():
-            placed = self.placed(dict.fromkeys(self.names, np.float64("nan")) | data.known)
-            known = {name: value for name, value in placed.items() if not np.isnan(value).any()}
-        return viewed(data, data.x, known)
-
-    def start(self, data: Summary) -> Params:
-        return self.anchored(self._law.start(self._seen(data)))
-
-    def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
-        return self._law.may_have_other_peaks(data, params)
-
-    def restarts(self, data: Summary) -> Iterator[Params]:
-        return map(self.anchored, self._law.restarts(self._seen(data)))
-
-    def degenerate(self, data: Summary, params: Params) -> str | None:
-        return self._law.degenerate(self._seen(data), self.placed(params))

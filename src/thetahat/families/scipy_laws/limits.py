@@ -86,6 +86,7 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
         ),
     ],
     "alpha": [_normal(a=inf, loc=-inf, scale=inf)],
+    "irwinhall": [_normal(n=inf, loc=-inf, scale=0.0)],
     "rdist": [_normal(c=inf, scale=inf)],
     "recipinvgauss": [_normal(mu=0.0, loc=-inf, scale=0.0)],
     "loglaplace": [("laplace", lambda loc, scale: {"c": inf, "loc": -inf, "scale": inf})],

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from thetahat.calculus.graph import Expr, TraceError, Value
+from thetahat.calculus.graph import Expr, TraceError, Value, number, variable
 from thetahat.calculus.special.numerical import numerical
 from thetahat.errors import DataError
 from thetahat.families.custom.written import Written
@@ -216,6 +216,10 @@ class StandardLaw:
         written = Written(lambda z, **shapes: self._density(z, *shapes.values()), self.names, self._probes, False, True)
         return None if written.expr is None else written
 
+    def quick_logpdf(self, z: Any, *shapes: Any) -> Any:
+        """On numbers, without SciPy's checks where there is a formula."""
+        return (self._formula or self.logpdf_at)(z, *map(np.float64, shapes))
+
     def _allows(self, *shapes: Value) -> Any:
         """SciPy's condition on the shapes together, or None if it cannot be traced."""
         choices = [trial_values(shape.domain) for shape in self.shapes]
@@ -230,9 +234,22 @@ class StandardLaw:
         """The shapes, with no slope taken in one that must be whole."""
         return [np.floor(v + 0.5) if p.domain.whole else v for p, v in zip(self.shapes, shapes, strict=True)]
 
+    @cached_property
+    def _has_plain_ends(self) -> bool:
+        """Whether SciPy works the ends out by arithmetic, which serves numbers and the tracer alike."""
+        with suppress(TypeError, ValueError, AttributeError, TraceError):
+            return self.is_stock and bool([*map(number, self.law._get_support(*map(variable, self.names)))])
+        return False
+
+    def _moving_end(self, side: int, shapes: list[Value]) -> Value:
+        if self._has_plain_ends:
+            return self.law._get_support(*(v if type(v) is Expr else np.float64(1) * v for v in shapes))[side]
+        return self._end[side](*shapes)
+
     def ends(self, *shapes: Value) -> Interval:
         low, high = (
-            self._end[side](*self._steady(shapes)) if end is None else end for side, end in enumerate(self._fixed_ends)
+            self._moving_end(side, self._steady(shapes)) if end is None else end
+            for side, end in enumerate(self._fixed_ends)
         )
         return Interval(low, high, closedness(*(kind is End.STEP for kind in self.kinds)))
 

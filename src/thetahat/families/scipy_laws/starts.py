@@ -14,7 +14,6 @@ from thetahat.calculus.special import expit
 from thetahat.families.family import Params
 from thetahat.families.scipy_laws.standard import End, StandardLaw, trial_values
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import condensed
 
 _GRID = np.linspace(-1, 1, 121)[:, None]
 
@@ -66,16 +65,11 @@ def _placed(law: StandardLaw, data: Summary, low: Any, high: Any, marks: Any) ->
     begin, end = (
         e if kind is not End.STEP else d for e, d, kind in zip((begin, end), (least, greatest), law.kinds, strict=True)
     )
-    scale = np.select(
-        [np.isfinite(high - low), np.isfinite(low), np.isfinite(high)],
-        [
-            (end - begin) / (high - low),
-            (median + spread / 50 - begin) / (marks[1] - low),
-            (end - median + spread / 50) / (high - marks[1]),
-        ],
-        scale,
-    )
-    return np.select([np.isfinite(low), np.isfinite(high)], [begin - scale * low, end - scale * high], loc), scale
+    has_low, has_high = np.isfinite(low), np.isfinite(high)
+    scale = np.where(has_high, (end - median + spread / 50) / (high - marks[1]), scale)
+    scale = np.where(has_low, (median + spread / 50 - begin) / (marks[1] - low), scale)
+    scale = np.where(has_low & has_high, (end - begin) / (high - low), scale)
+    return np.where(has_low, begin - scale * low, np.where(has_high, end - scale * high, loc)), scale
 
 
 def _counts(law: StandardLaw, data: Summary) -> tuple[Any, Any, Any]:
@@ -95,7 +89,7 @@ def _counts(law: StandardLaw, data: Summary) -> tuple[Any, Any, Any]:
 
 def starts_between_values(law: StandardLaw, data: Summary) -> Iterator[Params]:
     """For a law with a hole in its middle, the gaps in the data that suit the hole best."""
-    x, short = np.unique(data.x), condensed(data, 400)
+    x, (short, weights) = np.unique(data.x), _thinned(data, 400)
     middle = np.searchsorted(x, data.quantile(0.5))
     near = x[max(middle - 100, 0) : middle + 100]
     places = (near[1:] + near[:-1]) / 2
@@ -104,14 +98,25 @@ def starts_between_values(law: StandardLaw, data: Summary) -> Iterator[Params]:
         shapes = [float(data.known.get(name, value)) for name in law.names]
         marks = _quartiles(law, tuple(shapes))[3][:, 0]
         scale = data.known.get("scale", 2 * data.middle()[1] / (marks[2] - marks[0]))
-        heights = short.weights @ law.logpdf_at((short.x[:, None] - places) / scale, *shapes)
+        heights = weights @ law.logpdf_at((short[:, None] - places) / scale, *shapes)
         for i in sorted(set(np.argsort(-heights)[:4].tolist()) - taken):
             taken.add(i)
             yield dict(zip(law.names, shapes, strict=True)) | {"loc": places[i], "scale": scale}
 
 
+def _thinned(data: Summary, most: int) -> tuple[Any, Any]:
+    """About so many values and their weights, which lie closest in the tails."""
+    x, weights = data.ordered()
+    weights = np.ones(len(x)) if weights is None else weights
+    if len(x) <= most:
+        return x, weights
+    edges = np.unique(np.rint(len(x) * np.sin(np.arange(most + 1) * (np.pi / 2 / most)) ** 2).astype(int))
+    return x[(edges[:-1] + edges[1:]) // 2], np.add.reduceat(weights, edges[:-1])
+
+
 def ranked_starts(law: StandardLaw, data: Summary) -> list[Params]:
     """Guesses for one sample, the most likely first."""
+    names = (*law.names, "loc", "scale")[: len(law.names) + 2 - law.discrete]
     if law.discrete:
         shapes, loc, scale = _counts(law, data)
     else:
@@ -119,14 +124,15 @@ def ranked_starts(law: StandardLaw, data: Summary) -> list[Params]:
         shapes, *rest = _quartiles(law, known)
         loc, scale = _placed(law, data, *rest)
     if not len(loc):
-        return [dict.fromkeys((*law.names, "loc", "scale"), np.nan)]
-    short = condensed(data, 60)
-    z = (short.x[:, None] - loc) / scale
-    logs = law.logpdf_at(z, *shapes) - np.log(scale)
-    if data.complete:
-        slack = 1e-9 * (1 + abs(z))
-        inside = (z >= law.end_at(0, *shapes) - slack) & (z <= law.end_at(1, *shapes) + slack)
-        logs = np.where(inside, logs, -np.inf)
-    heights = short.weights @ np.nan_to_num(logs, nan=-1e6, neginf=-1e6, posinf=-1e6)
-    table = dict(zip(law.names, shapes, strict=True)) | {"loc": loc, "scale": scale}
-    return [{name: column[i] for name, column in table.items()} for i in np.argsort(-heights, kind="stable")]
+        return [dict.fromkeys(names, np.nan)]
+    table = np.array([*shapes, loc, scale]).T
+    if len(loc) > 1:
+        x, weights = _thinned(data, 60)
+        z = (x[:, None] - loc) / scale
+        logs = law.logpdf_at(z, *shapes) - np.log(scale)
+        possible = np.isfinite(logs)
+        if data.complete:
+            slack, ends = 1e-9 * (1 + abs(z)), law.ends(*shapes)
+            possible &= (z >= ends.low - slack) & (z <= ends.high + slack)
+        table = table[np.argsort(-weights @ np.where(possible, logs, -1e6), kind="stable")[:64]]
+    return [dict(zip(names, row, strict=False)) for row in table]

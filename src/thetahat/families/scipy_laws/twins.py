@@ -141,8 +141,21 @@ SAME_FORMULAS = {"beta": "beta"}
 DOMAINS: dict[str, dict[str, Interval]] = {"nbinom": {"n": positive}, "betanbinom": {"n": positive}}
 """Shapes that SciPy lists as whole although its formulas, and their users, take any positive value."""
 
+SEARCHED = {
+    "irwinhall": {"n": Interval(1, 200)},
+    "loglaplace": {"c": Interval(0, 1e6, "neither")},
+    "tukeylambda": {"lam": Interval(-np.inf, 1, "neither")},
+}
+"""Where a shape is looked for. Beyond, a limit law or a part does the work."""
+
+PARTS = {"tukeylambda": {"lam": Interval(1, np.inf)}}
+"""Shapes at which the ends of the support can rest on values, though at others they cannot."""
+
 CORNER_SHAPES = {"trapezoid": ("c", "d")}
 """Laws with shapes that are the places of corners in the standard density."""
 
-CORNERS = {"laplace_asymmetric": 0.0, "loglaplace": 1.0}
+CORNERS = {"gennorm": 0.0, "laplace_asymmetric": 0.0, "loglaplace": 1.0}
 """Laws with no twin whose standard density has a corner, and where it is."""
+
+CUSPS = {"gennorm": "beta"}
+"""Laws whose corner makes a peak of every value when this shape is below 1, and of none otherwise."""

@@ -1,0 +1,116 @@
+"""A SciPy law by the ends of its support, so that covering the data is a plain bound.
+
+A corner of the density is a parameter too, so that the search can rest it on a value.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from thetahat.calculus.graph import Expr, Value, variable
+from thetahat.calculus.lanes import Lane
+from thetahat.families.domains import Interval, Parameter, Units, real
+from thetahat.families.family import Family, Params
+from thetahat.families.scipy_laws.standard import End
+from thetahat.families.summary import Summary
+from thetahat.families.wrapped import viewed
+
+if TYPE_CHECKING:
+    from thetahat.families.scipy_laws.law import ScipyLaw
+
+_SIDES = ("low", "high")
+
+
+def _marks(law: ScipyLaw, shapes: list[Value]) -> dict[str, Value]:
+    """The finite ends and the corners of the standard density."""
+    ends = law.standard.ends(*shapes)
+    sides = zip(_SIDES, (ends.low, ends.high), law.standard.kinds, strict=True)
+    marks = {name: end for name, end, kind in sides if kind in (End.STEP, End.OPEN)}
+    marks |= {f"{name}_at": shapes[law.standard.names.index(name)] for name in law.corner_shapes}
+    return marks | ({"mode": law.corner} if law.corner else {})
+
+
+def by_ends(law: ScipyLaw, held: Collection[str]) -> ByEnds | None:
+    """The working family in which each end or corner stands in for a parameter that is not held, if any can."""
+    symbols = [variable(name) for name in law.standard.names]
+    marks = _marks(law, list(symbols))
+    at_loc = [name for name, place in marks.items() if type(place) is not Expr and place == 0]
+    pivots = dict.fromkeys(at_loc, "loc")
+    for name, place in marks.items():
+        own = [p.name for p, s in zip(law.standard.shapes, symbols, strict=True) if s is place and not p.domain.whole]
+        choices = (pivot for pivot in ("loc", *own, "scale") if pivot not in held and pivot not in pivots.values())
+        if name not in pivots and (pivot := next(choices, None)):
+            pivots[name] = pivot
+    return ByEnds(law, pivots, at_loc) if len(pivots) > len(at_loc) else None
+
+
+class ByEnds(Family):
+    def __init__(self, law: ScipyLaw, pivots: dict[str, str], at_loc: list[str]) -> None:
+        """`pivots` gives the parameter that each mark stands in for. A mark at `loc` is `loc` itself."""
+        self._law, self.name, self.spikes = law, law.name, law.spikes
+        self._names = {mark: "loc" if mark in at_loc else mark for mark in pivots}
+        self._pivots = {pivot: mark for mark, pivot in pivots.items() if mark not in at_loc}
+        self.kinks = "mode" if "mode" in pivots else None
+        kinds = dict(zip(_SIDES, law.standard.kinds, strict=True))
+        # An end with no parameter of its own moves with the other. If it may rest on a value, that needs a box.
+        boxed = any(kind is End.STEP and side not in pivots for side, kind in kinds.items())
+        anchors = {
+            pivot: Parameter(
+                self._names[mark], real, Units.LOCATION, threshold=kinds.get(mark) is End.OPEN and not boxed
+            )
+            for mark, pivot in pivots.items()
+        }
+        self.parameters = tuple(anchors.get(p.name, p) for p in law.parameters)
+
+    def anchored(self, params: Params) -> Params:
+        marks, ends = _marks(self._law, self._law.shapes(params)), self._law.ends(**params)
+        at = {name: params["loc"] + params["scale"] * place for name, place in marks.items()}
+        at |= {"low": ends.low, "high": ends.high}
+        return {name: params[name] if name in params else at[name] for name in self.names}
+
+    def placed(self, params: Params) -> Params:
+        law, pivots = self._law, self._pivots
+        marks = _marks(law, [params.get(name, np.nan) for name in law.standard.names])
+        base, offset = (params[pivots["loc"]], marks[pivots["loc"]]) if "loc" in pivots else (params["loc"], 0.0)
+        mark = pivots.get("scale")
+        scale = (params[mark] - base) / (marks[mark] - offset) if mark else params["scale"]
+        shapes = {
+            name: offset + (params[pivots[name]] - base) / scale if name in pivots else params[name]
+            for name in law.standard.names
+        }
+        return shapes | {"loc": base - scale * offset if "loc" in pivots else base, "scale": scale}
+
+    def ends(self, **params: Value) -> Interval:
+        at = {mark: params[name] for mark, name in self._names.items() if mark in _SIDES}
+        return replace(self._law.ends(**self.placed(params)), **at)
+
+    def logpdf(self, x: Value, /, **params: Value) -> Value:
+        return self._law.logpdf(x, **self.placed(params))
+
+    def logcdf(self, x: Value, /, **params: Value) -> Value:
+        return self._law.logcdf(x, **self.placed(params))
+
+    def logsf(self, x: Value, /, **params: Value) -> Value:
+        return self._law.logsf(x, **self.placed(params))
+
+    def _seen(self, data: Summary) -> Summary:
+        if data.known.keys() <= set(self._law.names):
+            return data
+        placed = self.placed(dict.fromkeys(self.names, np.float64("nan")) | data.known)
+        return viewed(data, data.x, {name: value for name, value in placed.items() if not np.isnan(value).any()})
+
+    def start(self, data: Summary) -> Params:
+        return self.anchored(self._law.start(self._seen(data)))
+
+    def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
+        return self._law.may_have_other_peaks(self._seen(data), self.placed(params))
+
+    def restarts(self, data: Summary) -> Iterator[Params]:
+        return map(self.anchored, self._law.restarts(self._seen(data)))
+
+    def degenerate(self, data: Summary, params: Params) -> str | None:
+        return self._law.degenerate(self._seen(data), self.placed(params))
