@@ -162,3 +162,36 @@ def test_a_mixture_cannot_meet_a_null_by_renumbering():
     assert fit.test({"sigma_1": value}).statistic == pytest.approx(2 * (fit.loglik - loglik), abs=1e-3)
     assert fit.profile("sigma_1", [value]).loglik[0] == pytest.approx(loglik, abs=1e-3)
     assert fit.test({"mu_1": fit.params["mu_2"]}).pvalue < 1e-6
+
+
+def _gev_sample(seed, n):
+    return stats.genextreme(-0.1).rvs(n, random_state=np.random.default_rng(seed))
+
+
+def test_a_spike_does_not_draw_a_profile_off_the_higher_branch():
+    x = _gev_sample(9, 20)
+    end = np.quantile(x, 0.75)
+    fit = th.fit(th.Censored.right(np.minimum(x, end), event=x < end), "gev")
+    scale = fit.confint()["scale"][1]
+
+    def loss(values):
+        law = stats.genextreme(-values[1], values[0], scale)
+        return -law.logpdf(x[x < end]).sum() - (x >= end).sum() * law.logsf(end)
+
+    assert fit.loglik + optimize.minimize(loss, [0.6, 0.4], method="Nelder-Mead").fun == pytest.approx(DROP, abs=1e-3)
+
+
+def test_the_law_of_a_tail_sets_no_limit_on_either_side_of_a_scale():
+    x = _gev_sample(6, 20)
+    floor = np.quantile(x, 0.15)
+    x = x[x > floor]
+    fit = th.fit(x, "gev", truncation=(floor, None))
+    for law in (stats.genextreme(-0.33, -7.07, 0.0067), stats.genextreme(0.19, -2990, 570)):
+        start = np.array(law.args)
+
+        def loss(values, scale=start[2]):
+            law = stats.genextreme(*values, scale)
+            return len(x) * law.logsf(floor) - law.logpdf(x).sum()
+
+        assert fit.loglik + optimize.minimize(loss, start[:2], method="Nelder-Mead").fun < DROP
+    assert fit.confint()["scale"] == (0, np.inf)

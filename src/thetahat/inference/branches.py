@@ -15,9 +15,10 @@ import scipy
 
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, Error
-from thetahat.estimate.limits import fit_limit, limit_task
+from thetahat.estimate.limits import limit_task, limits_of
 from thetahat.estimate.single import estimate
-from thetahat.inference import extremes, targets
+from thetahat.families.family import Limit
+from thetahat.inference import contour, extremes, targets
 from thetahat.inference.fitted import Fitted, Peak, support_edges
 from thetahat.inference.limits import drop_for, limits
 from thetahat.inference.links import linked, unlinked
@@ -29,6 +30,7 @@ from thetahat.likelihood.task import Task
 # After this many steps, each four times the last, a profile that has not dropped never will.
 _MOST_STEPS, _MOST_FAILURES = 14, 3
 _FARTHEST_LOG, _LONG_STEP = 16.0, 10.0
+_PURPOSE = "A profile likelihood"
 
 
 def holding(task: Task, values: Mapping[str, float]) -> Task:
@@ -43,32 +45,52 @@ def _ends(task: Task, name: str) -> tuple[float, float]:
     return float(max(domain.low, bound.low)), float(min(domain.high, bound.high))
 
 
+def _plausible_laws(task: Task, cutoff: float) -> Iterator[tuple[Limit, Fitted]]:
+    """The fit of each limit law that is above the cutoff."""
+    for limit in limits_of(task):
+        if inner := limit_task(task, limit):
+            with suppress(Error):
+                if (result := estimate(inner)).loglik > cutoff:
+                    yield limit, Fitted(result, inner)
+
+
+def _is_of_whole_law(task: Task, limit: Limit) -> bool:
+    """Whether the family itself tends to this limit, and not just the part of it that truncation leaves."""
+    return limit in task.family.limits and limit.beyond is None
+
+
 def at_limit_laws(peak: Peak, names: Sequence[str], level: float) -> Floats:
     """The lower and upper ends of their ranges that some parameters reach in a plausible limit law; else NaN."""
     model = peak.surface
     if not isinstance(model, Model) or not model.task.is_plain or model.task.family.has_aliases:
         return np.full((2, len(names)), np.nan)
-    fits = filter(None, (fit_limit(model, limit, estimate) for limit in model.task.family.limits))
-    values = [[fit.params[name] for name in names] for fit in fits if fit.loglik >= peak.top - drop_for(level)]
+    values = []
+    for limit, law in _plausible_laws(model.task, peak.top - drop_for(level)):
+        params, free = law.result.params, law.result.free
+        members = [params]
+        if limit not in model.task.family.limits:
+            # Which way a family runs towards the law of its tail depends on that law's own parameters.
+            own = law.peak(_PURPOSE)
+            found = limits(targets.of_parameters(own, free), level, monotone=True, short=peak.top - own.top)
+            members += [params | {name: value} for line in found for name, value in zip(free, line, strict=True)]
+        reached = (limit.values(**{k: np.float64(1) * v for k, v in member.items()}) for member in members)
+        values += [[float(each[name]) for name in names] for each in reached]
     ends = np.transpose([_ends(model.task, name) for name in names])
     return np.where((np.reshape(values, (-1, 1, len(names))) == ends).any(0), ends, np.nan)
 
 
-def _has_branches(peak: Peak) -> bool:
+def _branched(peak: Peak) -> Model | None:
+    """The peak's surface, if it is a plain likelihood on which a profile may have more than one branch."""
     model = peak.surface
     if not isinstance(model, Model) or not model.task.is_plain:
-        return False
+        return None
     family = model.task.family
-    return bool(family.limits) and family.may_doubt and not (family.has_aliases or model.chart.solved.has_aliases)
-
-
-def _plausible_laws(model: Model, cutoff: float) -> Iterator[Peak]:
-    """The peak of each limit law that may lie apart from the estimate, if it is above the cutoff."""
-    for limit in model.task.family.limits:
-        if limit.rival and limit.beyond is None and (task := limit_task(model.task, limit)):
-            with suppress(Error):
-                if (result := estimate(task)).loglik > cutoff:
-                    yield Fitted(result, task).peak("A profile likelihood")
+    if not family.may_doubt or family.has_aliases or model.chart.solved.has_aliases:
+        return None
+    if limits_of(model.task) or (model.kinked is None and model.may_have_other_peaks(peak.point.tolist())):
+        return model
+    # A spike can draw a profile away from the branch that is higher at the limit.
+    return model if model.spikes and not (peak.is_smooth and contour.is_closed(peak, drop_for(0.99))) else None
 
 
 def _plausible_points(model: Model, cutoff: float, top: float) -> Floats:
@@ -81,14 +103,16 @@ def _plausible_points(model: Model, cutoff: float, top: float) -> Floats:
 
 def widened_quantity(peak: Peak, quantity: Quantity, found: Floats, level: float) -> Floats:
     """The limits of a quantity, as two lines, moved out to its values in any other plausible part of the family."""
-    model, count, cutoff = peak.surface, found.shape[1], peak.top - drop_for(level)
-    if not (_has_branches(peak) and isinstance(model, Model)):
+    if not (model := _branched(peak)):
         return found
-    laws = list(_plausible_laws(model, cutoff))
-    for law in laws if isinstance(quantity, Feature) else ():
-        own = limits(targets.of_quantity(law, quantity, count), level, short=peak.top - law.top)
+    count, cutoff = found.shape[1], peak.top - drop_for(level)
+    laws = [(limit, law) for limit, law in _plausible_laws(model.task, cutoff) if limit.rival]
+    for law in (law for limit, law in laws if isinstance(quantity, Feature) and _is_of_whole_law(model.task, limit)):
+        lesser = law.peak(_PURPOSE)
+        aims = replace(targets.of_quantity(lesser, quantity, count), is_known=np.isinf(found))
+        own = limits(aims, level, short=peak.top - lesser.top)
         found = np.array([np.fmin(found[0], own[0]), np.fmax(found[1], own[1])])
-    in_doubt = laws or model.may_have_other_peaks(peak.point.tolist())
+    in_doubt = laws or peak.result.limit or model.may_have_other_peaks(peak.point.tolist())
     if in_doubt and peak.is_batchable and len(points := _plausible_points(model, cutoff, peak.top)):
         found = extremes.from_points(targets.of_quantity(peak, quantity, count), points, found, drop_for(level))
     return found
@@ -96,10 +120,9 @@ def widened_quantity(peak: Peak, quantity: Quantity, found: Floats, level: float
 
 def widened(peak: Peak, names: Sequence[str], found: Floats, level: float) -> Floats:
     """The limits of some parameters, as two lines, each moved out until no fit with it fixed is plausible."""
-    model, result = peak.surface, peak.result
-    if not (_has_branches(peak) and isinstance(model, Model)):
+    if not (model := _branched(peak)):
         return found
-    family, found = model.task.family, found.copy()
+    result, family, found = peak.result, model.task.family, found.copy()
     for index, name in enumerate(names):
         ends, value = _ends(model.task, name), np.float64(result.params[name])
         units = next(p.units for p in family.parameters if p.name == name)

@@ -9,7 +9,7 @@ import numpy as np
 from thetahat.engines.table import Floats, Indices
 from thetahat.inference import barrier
 from thetahat.inference.fitted import Peak
-from thetahat.inference.march import Limit, check_height, march
+from thetahat.inference.march import Limit, check_height, is_far_out, march
 from thetahat.inference.slicing import AlongCoordinate, AlongFunction, summit, value_at
 from thetahat.inference.targets import Targets, both_sides
 from thetahat.progress import tracked
@@ -20,7 +20,7 @@ _MOST_BARRED = 4_000_000
 _UNDERFLOWING = 1e-300
 _ZOOMS, _NODES = 9, 16
 # In widths. A coordinate that has gone this far while another was profiled may have no limit itself.
-_RUN_OFF = 1e4
+_RUN_OFF, _LOPSIDED = 1e4, 300.0
 # How far a climb may go beyond the points that it starts among, in coordinates.
 _FENCE = 8.0
 
@@ -68,10 +68,17 @@ def of_functions(aims: Targets, entries: Indices, used: list[int], drop: float, 
             best = finite[(side * places[finite]).argmax()]
             if reached and reached.settled[search] and side * (reached.values[search] - places[best]) > -1e-12:
                 values.append(reached.values[search])
+            elif is_far_out(peak, points[best]) and _is_lopsided(side * (places[finite] - places[0])):
+                values.append(side * math.inf)
             else:
                 values.append(_by_march(aims, entry, points[best], side, drop))
         extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
         yield np.clip(np.where(abs(extremes) < _UNDERFLOWING, 0.0, extremes), aims.low, aims.high)
+
+
+def _is_lopsided(moves: Floats) -> bool:
+    """Whether a function has gone so much farther one way than the other that it is running off with a coordinate."""
+    return bool(moves.max() > -_LOPSIDED * moves.min() > 0)
 
 
 def by_barrier(

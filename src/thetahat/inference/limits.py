@@ -95,5 +95,6 @@ def _along_coordinate(aims: Targets, entries: Indices, index: int, drop: float, 
         if aims.is_known is not None and (aims.is_known[(rise > 0).astype(int), entries] & (abs(rise) > 0)).all():
             values.append(at_high if side > 0 else at_low)
         else:
-            values += [values_at(*march(peak, AlongCoordinate(peak, index), at, side, drop)) for at in peak.maxima]
+            ends = (march(peak, AlongCoordinate(peak, index), start, side, drop) for start in peak.maxima)
+            values += [values_at(end.point, end.place) for end in ends]
     return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])

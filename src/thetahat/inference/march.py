@@ -12,7 +12,7 @@ from thetahat.estimate.ascend import ascend
 from thetahat.inference.fitted import Peak
 from thetahat.inference.slicing import Slice, Slicer, step
 
-_MOST_STEPS = 80
+_MOST_STEPS, _MOST_LOST = 80, 12
 # A profile that has levelled off once a coordinate has grown by this logarithm never drops. Following it
 # much farther would only lose it to rounding, and so find a limit where there is none.
 _FADING, _FAR, _FAR_LOGARITHM, _OVERFLOWING = 4.0, 7.0, 11.0, 300.0
@@ -42,6 +42,11 @@ def check_height(peak: Peak, found: Slice) -> None:
             )
 
 
+def is_far_out(peak: Peak, point: Floats) -> bool:
+    """Whether some coordinate has grown as it does only along a ridge without end."""
+    return bool(np.log1p(abs(point) / (1 + abs(peak.point))).max() > _FAR)
+
+
 def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> Limit:
     """The limit on one side (-1 or 1) of a point that lies within the contour."""
     cutoff, end = peak.top - drop, slicer.ends[side > 0]
@@ -50,7 +55,7 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         raise ConvergenceError(
             "The profile has no start near the estimate, which is a limit. Fit the limit law itself."
         )
-    origin, last_fall, is_fading = inner, math.inf, False
+    origin, last_fall, is_fading, lost = inner, math.inf, False, 0
     reach = first = peak.reach_of(slicer.gradient(start)) * math.sqrt(drop)
     if not reach > 0:
         return Limit(start, inner.place)
@@ -60,6 +65,10 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         place = inner.place + side * (max(round(reach), 1) if slicer.whole else reach)
         found = step(peak, slicer, min(place, end) if side > 0 else max(place, end), inner, reach)
         check_height(peak, found)
+        # So far out that no climb settles, a profile that is still plausible cannot be told from one without end.
+        lost += not found.settled and is_far_out(peak, found.point)
+        if lost > _MOST_LOST:
+            return Limit(inner.point, end)
         if not found.value >= cutoff:
             if is_fading and not found.settled:
                 # What looks like a cliff so far out, after so gentle a slope, is the end of the floats' digits.
