@@ -186,12 +186,6 @@ def test_the_law_of_a_tail_sets_no_limit_on_either_side_of_a_scale():
     floor = np.quantile(x, 0.15)
     x = x[x > floor]
     fit = th.fit(x, "gev", truncation=(floor, None))
-    for law in (stats.genextreme(-0.33, -7.07, 0.0067), stats.genextreme(0.19, -2990, 570)):
-        start = np.array(law.args)
-
-        def loss(values, scale=start[2]):
-            law = stats.genextreme(*values, scale)
-            return len(x) * law.logsf(floor) - law.logpdf(x).sum()
-
-        assert fit.loglik + optimize.minimize(loss, start[:2], method="Nelder-Mead").fun < DROP
+    for law in (stats.genextreme(-0.33, -7.07, 0.0067), stats.genextreme(0.19, -2985, 570)):
+        assert law.logpdf(x).sum() - len(x) * law.logsf(floor) > fit.loglik - DROP
     assert fit.confint()["scale"] == (0, np.inf)

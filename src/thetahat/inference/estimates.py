@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from thetahat import inference
 from thetahat.errors import DataError, Error
 from thetahat.inference import delta
 from thetahat.inference.fitted import Fitted
@@ -34,8 +35,9 @@ class Estimate:
     (0.4214, 0.2433)
     """
 
-    def __init__(self, fitted: Fitted, quantity: Quantity) -> None:
-        self._fitted, self._quantity = fitted, quantity
+    def __init__(self, fitted: Fitted, quantity: Quantity, outer: "Estimate | None" = None) -> None:
+        """Where `fitted` is of a limit law, `outer` is the same quantity in the whole family."""
+        self._fitted, self._quantity, self._outer = fitted, quantity, outer
         self._result = law_of(fitted.result) if isinstance(quantity, Feature) else fitted.result
         with np.errstate(all="ignore"):
             value = np.asarray(quantity.of_params(self._result.params))
@@ -50,8 +52,7 @@ class Estimate:
 
     @cached_property
     def _se(self) -> Any:
-        family = self._result.family
-        if isinstance(self._quantity, Feature) and self._quantity.kind == "quantile" and family and family.discrete:
+        if self._quantity.jumps:
             return np.full(self._value.shape, np.nan)
         return delta.standard_error(self._quantity.of_params, self._result)
 
@@ -70,10 +71,13 @@ class Estimate:
         seed: int = 0,
     ) -> tuple[Any, Any]:
         """The lower and upper confidence limit. The arguments are those of `Fit.confint`."""
-        from thetahat.inference import intervals
-
-        request = intervals.Request(level, method, reps, kind, seed)
-        low, high = intervals.of_quantity(self._fitted, self._quantity, self._value, lambda: self._se, request)
+        request = inference.intervals.Request(level, method, reps, kind, seed)
+        low, high = inference.intervals.of_quantity(
+            self._fitted, self._quantity, self._value, lambda: self._se, request
+        )
+        if self._outer and method == "profile":
+            wider = inference.profile.of_quantity(self._outer._fitted, self._outer._quantity, self._value, level)
+            low, high = np.fmin(low, wider[0]), np.fmax(high, wider[1])
         return _plain(low), _plain(high)
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from thetahat.inference.entries import entry, with_entries
 from thetahat.inference.fitted import Fitted, Peak, refuse_collinear, support_edges
 from thetahat.inference.limits import drop_for, limits
 from thetahat.inference.march import check_height
-from thetahat.inference.quantities import Feature, Quantity, feature
+from thetahat.inference.quantities import Jumps, Quantity
 from thetahat.inference.slicing import AlongCoordinate, Slice, best_meeting, summit, walk
 from thetahat.likelihood.model import Model
 from thetahat.progress import tracked
@@ -24,6 +24,7 @@ from thetahat.progress import tracked
 __all__ = ["Profile", "curve", "drop_for", "limits", "of_parameters", "of_quantity", "slice_at", "summit"]
 
 _PURPOSE = "A profile likelihood"
+_FARTHEST = 2.0**50
 
 
 @dataclass(frozen=True)
@@ -79,32 +80,29 @@ def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
 
 @np.errstate(all="ignore")
 def of_quantity(fitted: Fitted, quantity: Quantity, value: Floats, level: float) -> Floats:
-    peak, family = fitted.peak(_PURPOSE), fitted.result.family
-    if isinstance(quantity, Feature) and quantity.kind == "quantile" and family and family.discrete:
-        pairs = zip(np.ravel(quantity.at), value.ravel(), strict=True)
-        found = np.array([[_whole_quantile(peak, q, x, side, level) for side in (-1, 1)] for q, x in pairs]).T
-    else:
-        found = limits(targets.of_quantity(peak, quantity, value.size), level)
-        found = branches.widened_quantity(peak, quantity, found, level)
-    return found.reshape(2, *value.shape)
+    peak = fitted.peak(_PURPOSE)
+    if quantity.jumps:
+        return np.array([_whole_quantiles(peak, quantity.jumps, value, side, level) for side in (-1, 1)])
+    found = limits(targets.of_quantity(peak, quantity, value.size), level)
+    return branches.widened_quantity(peak, quantity, found, level).reshape(2, *value.shape)
 
 
-def _whole_quantile(peak: Peak, share: float, estimate: float, side: int, level: float) -> float:
-    """A quantile that moves in jumps has no slope, so its limit comes from the limits of the cdf."""
+def _whole_quantiles(peak: Peak, jumps: Jumps, estimates: Floats, side: int, level: float) -> Floats:
+    """The limits on one side of quantiles that move in jumps, which come from the limits of the cdf."""
 
-    def is_plausible(x: float) -> bool:
-        aims = targets.of_quantity(peak, feature(peak.result, "cdf", x - (side > 0)), 1)
-        low, high = limits(aims, level)[:, 0]
-        return bool(low < share if side > 0 else high >= share)
+    def is_plausible(x: Floats, wanted: Any) -> Any:
+        aims = targets.of_quantity(peak, jumps.cdf(x - (side > 0)), x.size)
+        unwanted = np.array([(side < 0) | ~wanted, (side > 0) | ~wanted]).reshape(2, -1)
+        low, high = limits(replace(aims, is_known=unwanted), level).reshape(2, *x.shape)
+        return wanted & (low < jumps.shares if side > 0 else high >= jumps.shares)
 
-    inner, stride = estimate, 1.0
-    while is_plausible(inner + side * stride):
-        inner, stride = inner + side * stride, 2 * stride
-        if stride > 2**50:
-            return side * math.inf
-    while (stride := stride / 2) >= 1:
-        inner += side * stride * is_plausible(inner + side * stride)
-    return inner
+    inner, stride, growing = estimates, np.ones(estimates.shape), np.ones(estimates.shape, bool)
+    while (growing := is_plausible(inner + side * stride, growing & (stride <= _FARTHEST))).any():
+        inner, stride = inner + side * stride * growing, stride * (1 + growing)
+    endless = stride > _FARTHEST
+    while (closing := ~endless & ((stride := stride / 2) >= 1)).any():
+        inner = inner + side * stride * is_plausible(inner + side * stride, closing)
+    return np.where(endless, side * math.inf, inner)
 
 
 def slice_at(peak: Peak, name: str, value: float, near: Slice) -> Slice:

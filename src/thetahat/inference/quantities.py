@@ -4,13 +4,14 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from thetahat.data.columns import as_numbers
-from thetahat.engines.table import Floats
+from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.families import tails
@@ -29,6 +30,17 @@ class Quantity:
     low: float = -math.inf
     high: float = math.inf
     """The range that it is known to lie in."""
+    may_have_poles: bool = True
+    jumps: "Jumps | None" = None
+    of_lanes: Callable[[Params, Indices], Floats] | None = None
+    """From arrays of parameters and of entries, to one entry at each set, where that is quicker than a loop."""
+
+
+class Jumps(NamedTuple):
+    """What sets a quantile of a discrete law, which moves in jumps and so has no slope."""
+
+    shares: Any
+    cdf: Callable[[Any], Quantity]
 
 
 @dataclass(frozen=True)
@@ -52,15 +64,17 @@ def feature_of(family: Family, kind: str, at: Any, params: Params) -> Any:
 
 
 def has_no_quantile_formula(family: Family) -> bool:
-    searches = type(family).quantile is Family.quantile and family.working is None
-    return not family.discrete and (searches or isinstance(family, Blend))
+    inherits = type(family).quantile is Family.quantile
+    if inherits and family.working is not None:
+        return has_no_quantile_formula(family.working)
+    return not family.discrete and (inherits or isinstance(family, Blend))
 
 
-def quantile_from(guess: float, family: Family, shares: Floats, params: Params) -> Floats:
+def quantile_from(guess: Any, family: Family, shares: Floats, params: Params) -> Floats:
     """Quantiles by Newton's method on the normal scores, which from inside the bulk is much quicker than bisection."""
     shape, wanted = shares.shape, scipy.special.ndtri(shares).ravel()
     params = {name: np.broadcast_to(value, shape).ravel() for name, value in params.items()}
-    x, steps, misses = np.full(len(wanted), guess), np.zeros(len(wanted)), np.full(len(wanted), np.inf)
+    x, steps, misses = np.zeros(len(wanted)) + guess, np.zeros(len(wanted)), np.full(len(wanted), np.inf)
     active = np.arange(len(wanted))
     for _ in range(_MOST_NEWTON_STEPS):
         trial, own = x[active] + steps[active], {name: value[active] for name, value in params.items()}
@@ -107,7 +121,8 @@ def feature(result: Result, kind: str, at: Any = 0.0) -> Feature:
 
     support = (result.family or family).support
     ends = (0.0, 1.0) if kind in ("cdf", "sf") else (float(support.low), float(support.high))
-    return Feature(kind, of_params, *ends, kind, at)
+    jumps = Jumps(at, partial(feature, result, "cdf")) if kind == "quantile" and family.discrete else None
+    return Feature(kind, of_params, *ends, may_have_poles=False, jumps=jumps, kind=kind, at=at)
 
 
 def function_of(result: Result, function: Callable[..., Any]) -> Quantity:

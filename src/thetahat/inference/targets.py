@@ -116,6 +116,14 @@ def _point_by_point(peak: Peak, of_params: Callable[[Params], Any], count: int) 
     return values
 
 
+def _by_lanes(peak: Peak, of_lanes: Callable[[Params, Indices], Floats]) -> Values:
+    def values(points: Floats, entries: Indices) -> Floats:
+        params = peak.surface.params(list(points.reshape(len(points), -1)))
+        return of_lanes(params, np.repeat(entries, points.shape[2])).reshape(points.shape[1:])
+
+    return values
+
+
 def of_parameters(peak: Peak, names: Sequence[str]) -> Targets:
     surface = peak.surface
 
@@ -148,7 +156,9 @@ def _means(model: Model, points: Floats) -> Floats | None:
 def of_quantity(peak: Peak, quantity: Quantity, count: int) -> Targets:
     surface, family = peak.surface, peak.result.family
     if not isinstance(quantity, Feature):
-        return Targets(peak, _point_by_point(peak, quantity.of_params, count), count, may_have_poles=True)
+        values = _by_lanes(peak, quantity.of_lanes) if quantity.of_lanes else None
+        values = values or _point_by_point(peak, quantity.of_params, count)
+        return Targets(peak, values, count, quantity.low, quantity.high, quantity.may_have_poles)
     kind, at = quantity.kind, np.ravel(quantity.at)
     assert family is not None
     if not isinstance(surface, Model):

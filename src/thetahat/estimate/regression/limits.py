@@ -22,17 +22,18 @@ def task_in_limit(task: RegressionTask, limit: Limit) -> tuple[RegressionTask, f
     """The same regression for the limit law, and the ratio of the family's slopes to the limit's."""
     lead, *others = task.predictors
     own = action_of(task.family, lead.parameter, lead.link)
-    constrained = task.bounds or task.penalty or task.prior or not set(task.fixed) <= set(task.family.names)
-    if own is None or others or constrained or task.sample.known:
+    if own is None or others or task.bounds or task.penalty or task.prior or task.sample.known:
         return None
-    plain = limit_task(Task(task.family, task.sample, task.fixed), limit)
+    shared = {name: value for name, value in task.fixed.items() if name in task.family.names}
+    plain = limit_task(Task(task.family, task.sample, shared), limit)
     for parameter in (p for p in limit.family.parameters if plain and not p.domain.whole):
         link = link_for(parameter, None)
         theirs = action_of(limit.family, parameter.name, link)
         if plain and theirs is not None and bool(theirs) == bool(own) and (own == theirs or lead.offset is None):
-            predictors = (replace(lead, parameter=parameter.name, link=link),)
-            inner = replace(task, family=limit.family, predictors=predictors, fixed=plain.fixed, start={})
-            return inner, own / theirs if own else 1.0
+            predictor, ratio = replace(lead, parameter=parameter.name, link=link), own / theirs if own else 1.0
+            slopes = {predictor.names[j]: value / ratio for j, value in lead.columns_in(task.fixed).items()}
+            fixed = {**plain.fixed, **slopes}
+            return replace(task, family=limit.family, predictors=(predictor,), fixed=fixed, start={}), ratio
     return None
 
 

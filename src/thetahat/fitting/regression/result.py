@@ -31,8 +31,9 @@ _FEATURES = {"mean": "mean", "median": "median", "variance": "var", "sd": "std"}
 class Conditional(Features):
     """A regression's law at given covariates. With several rows of them, each estimate is an array."""
 
-    def __init__(self, fit: RegressionFit, covariates: Covariates) -> None:
-        self._fit, self._covariates = fit, covariates
+    def __init__(self, fit: RegressionFit, covariates: Covariates, outer: Conditional | None = None) -> None:
+        """Where `fit` is of a limit law, `outer` is the whole family there, whose other members may be plausible."""
+        self._fit, self._covariates, self._outer = fit, covariates, outer
 
     @property
     def params(self) -> Params:
@@ -46,7 +47,8 @@ class Conditional(Features):
         return law
 
     def _feature(self, kind: str, at: Any = 0.0) -> Estimate:
-        return inference.Estimate(self._fit._fitted, self._covariates.feature(self._fit._result, kind, at))
+        outer = self._outer and self._outer._feature(kind, at)
+        return inference.Estimate(self._fit._fitted, self._covariates.feature(self._fit._result, kind, at), outer)
 
     def estimate(self, function: Any) -> Estimate:
         """A function of the family's own parameters, which takes those that it needs by name."""
@@ -162,8 +164,12 @@ class RegressionFit(Fit):
         >>> np.round(fit.at({"line": "b"}).mean().confint(), 2)
         array([ 4.69, 12.58])
         """
-        found = (fit := self._law)._covariates(covariates, on, offset, fixed)
-        return Conditional(fit, replace(found, single=len(found.predictors[0].design) == 1))
+
+        def conditional(fit: RegressionFit, outer: Conditional | None = None) -> Conditional:
+            found = fit._covariates(covariates, on, offset, fixed)
+            return Conditional(fit, replace(found, single=len(found.predictors[0].design) == 1), outer)
+
+        return conditional(self._law, conditional(self) if self._result.limit else None)
 
     def residuals(self, seed: int = 0) -> Floats:
         """Randomised quantile residuals (Dunn and Smyth 1996), which are standard normal if the model is right.

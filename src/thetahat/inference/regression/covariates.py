@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import scipy
 
-from thetahat.engines.table import Floats
+from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError
 from thetahat.estimate.result import Result
 from thetahat.families import tails
 from thetahat.families.family import Family, Params
 from thetahat.inference import quantities
-from thetahat.inference.quantities import Quantity
+from thetahat.inference.quantities import Feature, Jumps, Quantity
 from thetahat.likelihood.regression.task import Predictor, RegressionTask, laws_at
 from thetahat.likelihood.windows import Window
 
@@ -38,13 +39,44 @@ class Covariates:
         return replace(result, params=dict.fromkeys(self.family.names, np.nan), limit=None)
 
     def _through(self, inner: Quantity, label: str) -> Quantity:
-        return Quantity(label, lambda params: inner.of_params(self.law(params)), inner.low, inner.high)
+        def of_params(params: Params) -> Any:
+            return inner.of_params(self.law(params))
+
+        return Quantity(label, of_params, inner.low, inner.high, inner.may_have_poles)
 
     def feature(self, result: Result, kind: str, at: Any) -> Quantity:
         inner, count = quantities.feature(self._as_one_law(result), kind, at), len(self.predictors[0].design)
         if count > 1 and np.shape(inner.at)[-1:] not in ((), (1,), (count,)):
             raise DataError(f"With {count} rows of covariates, {kind} takes one number, or one for each row.")
-        return self._through(inner, kind if kind == "mean" or np.ndim(at) else f"{kind}({inner.at:.10g})")
+        return self._feature(result, inner)
+
+    def _feature(self, result: Result, inner: Feature) -> Quantity:
+        kind, family, count = inner.kind, self.family, len(self.predictors[0].design)
+        label = kind if kind == "mean" or np.ndim(inner.at) else f"{kind}({inner.at:.10g})"
+        at, rows = map(np.ravel, np.broadcast_arrays(inner.at, np.arange(count)))
+        quantity = self._through(inner, label)
+
+        @cache
+        def guesses() -> Floats:
+            return np.nan_to_num(np.ravel(quantity.of_params(result.params)), posinf=0.0, neginf=0.0)
+
+        def of_lanes(params: Params, entries: Indices) -> Floats:
+            laws = self._lanes(params, rows[entries])
+            if kind == "quantile" and quantities.has_no_quantile_formula(family):
+                return quantities.quantile_from(guesses()[entries], family, at[entries], laws)
+            return np.broadcast_to(quantities.feature_of(family, kind, at[entries], laws), entries.shape)
+
+        jumps = inner.jumps and Jumps(inner.jumps.shares, partial(self.feature, result, "cdf"))
+        return replace(quantity, jumps=jumps, of_lanes=of_lanes)
+
+    def _lanes(self, params: Params, rows: Indices) -> Params:
+        """The family's own parameters, with each lane of the regression's taken at a row of its own."""
+        laws = {**params, **{name: column[rows] for name, column in self.known.items()}}
+        for each in (predictor.take(rows) for predictor in self.predictors):
+            coefficients = np.transpose([np.broadcast_to(params[name], rows.shape) for name in each.names])
+            eta = (each.design.matrix * coefficients).sum(1)
+            laws[each.parameter] = each.link.value(eta if each.offset is None else eta + each.offset)
+        return {name: np.float64(1) * laws[name] for name in self.family.names}
 
     def function(self, result: Result, function: Callable[..., Any]) -> Quantity:
         inner = quantities.function_of(self._as_one_law(result), function)
