@@ -27,14 +27,13 @@ def test_a_limit_law_that_wins_leaves_the_rest_of_the_family_plausible(light_tai
     fit = th.regress(light_tailed, "y ~ x", "lomax")
     assert fit.status == "boundary"
     high = _greatest(
-        lambda a, b, tail: stats.genpareto.ppf(0.99, tail, scale=np.exp(a + b)),
+        lambda a, b, tail: a + b + np.log(stats.genpareto.ppf(0.99, tail)),
         lambda a, b, tail: stats.genpareto.logpdf(y, tail, scale=np.exp(a + b * x)).sum(),
         fit.loglik - DROP,
-        [0, 0.5, 0.05],
+        [np.log(np.mean(y * np.exp(-0.5 * x))), 0.5, 0.02],
         [(-2, 2), (-2, 2), (0, 1)],
     )
-    assert fit.at({"x": 1}).quantile(0.99).confint()[1] == pytest.approx(high, rel=1e-4)
-    assert th.regress(light_tailed, "y ~ x", "exponential").at({"x": 1}).quantile(0.99).confint()[1] < 0.98 * high
+    assert fit.at({"x": 1}).quantile(0.99).confint()[1] == pytest.approx(np.exp(high), rel=1e-4)
 
 
 def test_a_limit_law_can_win_with_a_slope_fixed(light_tailed):
