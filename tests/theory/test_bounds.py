@@ -256,3 +256,22 @@ def test_the_sample_size_is_the_least_that_meets_the_bound():
 def test_no_number_is_given_where_there_is_none(call, message):
     with pytest.raises(th.DataError, match=message):
         call()
+
+
+@pytest.mark.parametrize("scheme", [{}, {"censoring": (-3, 4)}, {"truncation": (-1, None)}])
+def test_the_expected_score_allows_for_a_corner_away_from_the_truth(scheme):
+    left, right = scheme.get("censoring", (-60, 60))
+    floor, truth = scheme.get("truncation", (-np.inf,))[0], stats.laplace(0, 1)
+
+    def mean_loglik(loc, scale):
+        law, low = stats.laplace(loc, scale), max(left, floor)
+        exact = integrate.quad(
+            lambda x: truth.pdf(x) * (-abs(x - loc) / scale - np.log(2 * scale)), low, right, points=[0, loc]
+        )[0]
+        censored = truth.sf(right) * law.logsf(right) + (left > floor) * truth.cdf(left) * law.logcdf(left)
+        return (exact + censored) / truth.sf(floor) - law.logsf(floor)
+
+    at = np.array([0.7, 1.5])
+    slopes = [(mean_loglik(*(at + step)) - mean_loglik(*(at - step))) / 2e-4 for step in 1e-4 * np.eye(2)]
+    found = th.expected_score("laplace", {"loc": 0, "scale": 1}, {"loc": 0.7, "scale": 1.5}, **scheme)
+    assert found == pytest.approx(slopes, abs=1e-6)

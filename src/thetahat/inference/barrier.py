@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thetahat.engines.table import Floats, Indices
-from thetahat.inference.fitted import Peak
 from thetahat.inference.links import linked, unlinked
+from thetahat.inference.peak import Peak
 from thetahat.inference.targets import Targets
 from thetahat.solve.newton import Stop, climb
 

@@ -11,11 +11,13 @@ from thetahat.calculus.source import evaluator
 from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError, DataError
 from thetahat.families.family import Params
-from thetahat.inference.fitted import Fitted
+from thetahat.inference.fitted import Fitted, domains
 from thetahat.likelihood.expectation import moments
 from thetahat.likelihood.jets import jet_outputs
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.scheme import Scheme
+
+_PURPOSE = "A bias correction"
 
 Functions = Callable[[Params], Sequence[Any]]
 
@@ -47,9 +49,11 @@ def first_order_bias(
 
 
 @np.errstate(all="ignore")
-def corrected(fitted: Fitted) -> Params:
-    result = fitted.result
-    model, peak = fitted.model("A bias correction")
+def less_bias(fitted: Fitted, bias_at: Callable[[list[float]], Floats]) -> Params:
+    """The parameters, less a bias of the free ones that is worked out from the point of the estimate."""
+    result, peak = fitted.result, fitted.peak(_PURPOSE)
+    if fitted.is_penalised:
+        raise DataError(f"{_PURPOSE} is for plain maximum likelihood, without a penalty or a prior.")
     if not result.free:
         return dict(result.params)
     if not peak.is_smooth:
@@ -58,16 +62,21 @@ def corrected(fitted: Fitted) -> Params:
             f"estimate is not. {result.message}"
         )
     try:
-        bias = first_order_bias(model, peak.point.tolist(), lambda params: [params[name] for name in result.free])
+        bias = bias_at(peak.point.tolist())
     except ConvergenceError:
         raise DataError(
             f"The bias of {result.name} is not of order 1/n at these parameters, since its scores have no third moment."
         ) from None
     params = result.params | {name: result.params[name] - b for name, b in zip(result.free, bias.tolist(), strict=True)}
-    for parameter in model.task.family.parameters:
-        if parameter.name in result.free and not parameter.domain.holds(params[parameter.name]):
+    for name, domain in domains(result.family).items():
+        if name in result.free and not domain.holds(params[name]):
             raise DataError(
-                f"The correction would move {parameter.name} to {params[parameter.name]:.4g}, outside its range: "
+                f"The correction would move {name} to {params[name]:.4g}, outside its range: "
                 "the data are too few for an expansion in 1/n."
             )
     return params
+
+
+def corrected(fitted: Fitted) -> Params:
+    task, free = fitted.family_task(_PURPOSE), fitted.result.free
+    return less_bias(fitted, lambda point: first_order_bias(Model(task), point, lambda at: [at[k] for k in free]))

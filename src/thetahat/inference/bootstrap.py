@@ -21,6 +21,7 @@ from thetahat.estimate.result import Status
 from thetahat.inference import simulate, targets
 from thetahat.inference.covariance import loose_inverse, row_scores
 from thetahat.inference.fitted import Fitted
+from thetahat.inference.offers import Replicable
 from thetahat.inference.quantities import Feature, Quantity, feature_of, law_of
 from thetahat.inference.reference import MOST_FAILED
 from thetahat.likelihood.reduce import tallied
@@ -98,7 +99,7 @@ def refits(fitted: Fitted, reps: int, kind: str, seed: Any) -> Any:
 def _one_by_one(fitted: Fitted, reps: int, kind: str, seed: int) -> Stacked:
     """Refits of any other kind of request that can make replicates of itself."""
     task = fitted.task
-    if not hasattr(task, "replicate"):
+    if not isinstance(task, Replicable):
         raise DataError("The bootstrap needs the rows themselves, which this kind of fit does not hold.")
 
     def task_of(index: int) -> Any:
@@ -159,7 +160,7 @@ def _can_simulate(fitted: Fitted) -> bool:
     try:
         if isinstance(task, Task):
             simulate.scheme_of(task)
-        elif hasattr(task, "replicate"):
+        elif isinstance(task, Replicable):
             task.replicate(np.random.default_rng(0), "parametric")
     except DataError:
         return False

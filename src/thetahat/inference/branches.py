@@ -19,9 +19,10 @@ from thetahat.estimate.limits import limit_task, limits_of
 from thetahat.estimate.single import estimate
 from thetahat.families.family import Limit
 from thetahat.inference import contour, extremes, targets
-from thetahat.inference.fitted import Fitted, Peak, support_edges
+from thetahat.inference.fitted import Fitted, domains, support_edges
 from thetahat.inference.limits import drop_for, limits
 from thetahat.inference.links import linked, unlinked
+from thetahat.inference.peak import Peak
 from thetahat.inference.quantities import Feature, Quantity
 from thetahat.inference.slicing import best_with
 from thetahat.likelihood.model import Model
@@ -40,7 +41,7 @@ def holding(task: Task, values: Mapping[str, float]) -> Task:
 
 
 def _ends(task: Task, name: str) -> tuple[float, float]:
-    domain = next(p.domain for p in task.family.parameters if p.name == name)
+    domain = domains(task.family)[name]
     bound = task.bounds.get(name, domain)
     return float(max(domain.low, bound.low)), float(min(domain.high, bound.high))
 

@@ -17,7 +17,7 @@ from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Formula
 from thetahat.data.sample import Sample
 from thetahat.engines.table import Floats, Indices
-from thetahat.inference.fitted import Peak
+from thetahat.inference.peak import Peak
 from thetahat.inference.targets import both_sides
 from thetahat.likelihood.model import Model
 from thetahat.solve.step import inverter

@@ -1,6 +1,6 @@
 """Covariances other than the observed one: expected, sandwich and clustered."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from thetahat.data.keys import group_rows
 from thetahat.data.partitions.excerpt import require_rows
 from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError, DataError, unknown_name
-from thetahat.estimate.slices import moved
-from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge
+from thetahat.inference.fitted import Fitted, refuse_at_support_edge
+from thetahat.inference.offers import HasInformation, HasScores
+from thetahat.inference.peak import Peak
 from thetahat.likelihood.expectation import moments, row_jets
 from thetahat.likelihood.model import Model
 
@@ -18,35 +19,19 @@ KINDS = ("observed", "expected", "sandwich")
 _CHUNK = 100_000
 
 
-def _differenced_scores(peak: Peak, row_values: Callable[[list[float]], Floats]) -> Floats:
-    """By differences of order 4, a hundredth of a coordinate's width apart."""
-    scores = []
-    for index, room in enumerate(np.minimum(peak.point - peak.box[0], peak.box[1] - peak.point)):
-        step = min(peak.widths[index] / 100, room / 3)
-        far_below, below, above, far_above = (
-            np.array(row_values(moved(peak.point.tolist(), index, peak.point[index] + k * step)))
-            for k in (-2, -1, 1, 2)
-        )
-        scores.append((8 * (above - below) - (far_above - far_below)) / (12 * step))
-    return np.transpose(scores)
-
-
 def row_scores(fitted: Fitted, peak: Peak) -> tuple[Floats, Floats]:
     """Each row's gradient in the coordinates, as a line, and each row's weight."""
     surface, point = peak.surface, peak.point.tolist()
-    sample = getattr(fitted.task, "sample", fitted.task)
     if isinstance(surface, Model):
         require_rows(surface.sample, "A sandwich covariance")
+        sample = surface.task.sample
         parts = np.array_split(np.arange(len(sample)), len(sample) // _CHUNK + 1)
         scores = np.hstack([row_jets(surface, point, sample.take(rows))[0] for rows in parts]).T
-    elif hasattr(surface, "scores"):
+    elif isinstance(surface, HasScores):
         scores = np.asarray(surface.scores(point))
-    elif hasattr(surface, "row_values") and fitted.result.n:
-        scores = _differenced_scores(peak, surface.row_values)
     else:
         raise DataError("This needs the log-likelihood of each row, which this fit does not give.")
-    weights = getattr(sample, "weights", None)
-    return scores, np.ones(len(scores)) if weights is None else weights
+    return scores, np.ones(len(scores)) if fitted.weights is None else fitted.weights
 
 
 def expected_information(peak: Peak, point: Floats) -> Floats:
@@ -58,7 +43,7 @@ def expected_information(peak: Peak, point: Floats) -> Floats:
             return moments(surface, point.tolist()).information
         except ConvergenceError:
             raise DataError("The expected information is not finite at these parameters.") from None
-    if hasattr(surface, "expected_information"):
+    if isinstance(surface, HasInformation):
         return np.asarray(surface.expected_information(point.tolist()))
     raise DataError("The expected information needs a law to average over, which this fit does not give.")
 
@@ -76,7 +61,7 @@ def loose_inverse(matrix: Floats, held: Any) -> Floats:
 
 
 def _cluster_totals(fitted: Fitted, weighted: Floats, clusters: Any) -> Floats:
-    origin = getattr(getattr(fitted.task, "sample", None), "origin", None)
+    origin = None if fitted.sample is None else fitted.sample.origin
     # Labels may be given for the user's rows, of which some have since been dropped.
     covers_dropped = origin is not None and isinstance(clusters, Sized) and len(clusters) > origin.max()
     given = len(clusters) if covers_dropped else len(weighted)

@@ -8,8 +8,8 @@ import numpy as np
 
 from thetahat.engines.table import Floats, Indices
 from thetahat.inference import barrier
-from thetahat.inference.fitted import Peak
 from thetahat.inference.march import Limit, check_height, is_far_out, march
+from thetahat.inference.peak import Peak
 from thetahat.inference.slicing import AlongCoordinate, AlongFunction, summit, value_at
 from thetahat.inference.targets import Targets, both_sides
 from thetahat.progress import tracked

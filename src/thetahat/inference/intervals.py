@@ -14,9 +14,10 @@ from thetahat.engines.table import Floats
 from thetahat.errors import Error, unknown_name
 from thetahat.estimate.groups import Batch
 from thetahat.estimate.result import Status
-from thetahat.families.domains import Interval
+from thetahat.families.domains import Interval, real
+from thetahat.families.family import Family
 from thetahat.inference.entries import entry
-from thetahat.inference.fitted import Fitted, collinear, refuse_at_support_edge, support_edges
+from thetahat.inference.fitted import Fitted, collinear, domains, refuse_at_support_edge, support_edges
 from thetahat.inference.links import checked_level, wald_limits
 from thetahat.inference.quantities import Quantity
 from thetahat.inference.ration import OutOfPassesError, rationed
@@ -45,14 +46,15 @@ class Request:
             raise unknown_name("method", self.method, METHODS)
 
 
-def _wald(family: Any, bounds: Mapping[str, Any], name: str, value: Any, se: Any, level: float) -> Floats:
+def _wald(
+    family: Family | None, bounds: Mapping[str, Interval], name: str, value: Any, se: Any, level: float
+) -> Floats:
     """Symmetric on a scale that suits the parameter's domain, and cut to the user's bounds."""
     parameter = name.partition("[")[0]
-    bound = bounds.get(parameter)
-    domain = next((p.domain for p in getattr(family, "parameters", ()) if p.name == parameter), None) or bound
-    ends = (float(domain.low), float(domain.high)) if isinstance(domain, Interval) else (-math.inf, math.inf)
-    limits = np.array(wald_limits(value, se, *ends, level))
-    return np.clip(limits, bound.low, bound.high) if isinstance(bound, Interval) else limits
+    bound = bounds.get(parameter, real)
+    domain = domains(family).get(parameter, bound)
+    limits = wald_limits(value, se, float(domain.low), float(domain.high), level)
+    return np.asarray(np.clip(limits, bound.low, bound.high))
 
 
 def of_groups(batch: Batch, level: float) -> dict[str, tuple[Floats, Floats]]:

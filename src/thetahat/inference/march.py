@@ -9,7 +9,7 @@ from thetahat.engines.table import Floats
 from thetahat.errors import ConvergenceError
 from thetahat.estimate import wording
 from thetahat.estimate.ascend import ascend
-from thetahat.inference.fitted import Peak
+from thetahat.inference.peak import Peak
 from thetahat.inference.slicing import Slice, Slicer, step
 
 _MOST_STEPS, _MOST_LOST = 80, 12

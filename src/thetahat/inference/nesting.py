@@ -12,6 +12,7 @@ from thetahat.estimate.single import estimate
 from thetahat.inference import simulate
 from thetahat.inference.bootstrap import Replicates
 from thetahat.inference.fitted import Fitted, support_edges
+from thetahat.inference.offers import HasVectors
 from thetahat.inference.quantities import law_of
 from thetahat.inference.record import Test
 from thetahat.inference.reference import by_chi_square, by_simulation
@@ -27,15 +28,15 @@ REPS = 199
 _IDEAL = 1000.0
 
 
-def _rows_of(task: Any) -> list[Any] | None:
+def _rows_of(fitted: Fitted) -> list[Any] | None:
     """The columns of a fit's data, if it has any that can be seen."""
-    if sample := getattr(task, "sample", None):
+    if sample := fitted.sample:
         columns = [sample.lower, sample.upper, sample.weights, *sample.window]
         return [
             np.broadcast_to(d if c is None else c, len(sample))
             for c, d in zip(columns, (0, 0, 1.0, -np.inf, np.inf), strict=True)
         ]
-    return [task.rows, task.weights] if hasattr(task, "rows") and hasattr(task, "weights") else None
+    return [fitted.task.rows, fitted.task.weights] if isinstance(fitted.task, HasVectors) else None
 
 
 def _same_rows(first: list[Any], second: list[Any]) -> bool:
@@ -52,7 +53,7 @@ def _check_comparable(small: Fitted, large: Fitted) -> None:
         fitted.peak("A likelihood-ratio test")
         if fitted.is_penalised or fitted.result.status is Status.APPROXIMATE:
             raise DataError("A likelihood-ratio test needs two exact maxima of plain likelihoods, without penalties.")
-    rows = _rows_of(small.task), _rows_of(large.task)
+    rows = _rows_of(small), _rows_of(large)
     counts_differ = small.result.n and large.result.n and not np.isclose(small.result.n, large.result.n, rtol=1e-12)
     if counts_differ or (rows[0] and rows[1] and not _same_rows(rows[0], rows[1])):
         raise DataError("The two fits are to different data, so their likelihoods cannot be compared.")
@@ -121,6 +122,16 @@ def edges_of_law(small: Fitted, large: Fitted) -> int | None:
     return max(edges, 0) if firmness > 1e-5 or peak.surface.kinked is not None else None
 
 
+def by_theory(small: Fitted, large: Fitted, on_edge: bool, ends: int = 0) -> Test:
+    df, statistic = large.result.size - small.result.size, 2 * (large.result.loglik - small.result.loglik)
+    if statistic < -1e-5 - 1e-9 * abs(large.result.loglik):
+        raise ConvergenceError(
+            "The smaller model fits better than the larger, so either it is not a special case of it, "
+            "or the larger fit is not at its maximum."
+        )
+    return by_chi_square(NAME, statistic, df, on_edge=on_edge, support_ends=ends)
+
+
 def by_bootstrap(small: Fitted, large: Fitted, df: int, reps: int, seed: Any) -> Test:
     small_task, large_task = (fitted.family_task("A test of this irregular null") for fitted in (small, large))
     sampler = simulate.from_law(small.result, simulate.scheme_of(large_task if large_task.sample.known else small_task))
@@ -140,7 +151,7 @@ def by_bootstrap(small: Fitted, large: Fitted, df: int, reps: int, seed: Any) ->
 def lr_test(small: Fitted, large: Fitted, reps: int, seed: Any) -> Test:
     _check_comparable(small, large)
     reps, df = simulate.checked_reps(reps), large.result.size - small.result.size
-    statistic, ends = 2 * (large.result.loglik - small.result.loglik), 0
+    ends = 0
     if isinstance(large.task, RegressionTask):
         from thetahat.inference.regression import nesting as regression_nesting
 
@@ -157,9 +168,4 @@ def lr_test(small: Fitted, large: Fitted, reps: int, seed: Any) -> Test:
         edges = edges_of_law(small, large)
     if edges is None or edges > 1:
         return by_bootstrap(small, large, df, reps, seed)
-    if statistic < -1e-5 - 1e-9 * abs(large.result.loglik):
-        raise ConvergenceError(
-            "The smaller model fits better than the larger, so either it is not a special case of it, "
-            "or the larger fit is not at its maximum."
-        )
-    return by_chi_square(NAME, statistic, df, on_edge=bool(edges), support_ends=ends)
+    return by_theory(small, large, bool(edges), ends)

@@ -13,9 +13,10 @@ from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.inference import branches, contour, targets
 from thetahat.inference.entries import entry, with_entries
-from thetahat.inference.fitted import Fitted, Peak, refuse_collinear, support_edges
+from thetahat.inference.fitted import Fitted, refuse_collinear, support_edges
 from thetahat.inference.limits import drop_for, limits
 from thetahat.inference.march import check_height
+from thetahat.inference.peak import Peak
 from thetahat.inference.quantities import Jumps, Quantity
 from thetahat.inference.slicing import AlongCoordinate, Slice, best_meeting, summit, walk
 from thetahat.likelihood.model import Model

@@ -74,7 +74,7 @@ def quantile_from(guess: Any, family: Family, shares: Floats, params: Params) ->
     """Quantiles by Newton's method on the normal scores, which from inside the bulk is much quicker than bisection."""
     shape, wanted = shares.shape, scipy.special.ndtri(shares).ravel()
     params = {name: np.broadcast_to(value, shape).ravel() for name, value in params.items()}
-    x, steps, misses = np.zeros(len(wanted)) + guess, np.zeros(len(wanted)), np.full(len(wanted), np.inf)
+    x, steps, misses = np.full(len(wanted), guess), np.zeros(len(wanted)), np.full(len(wanted), np.inf)
     active = np.arange(len(wanted))
     for _ in range(_MOST_NEWTON_STEPS):
         trial, own = x[active] + steps[active], {name: value[active] for name, value in params.items()}

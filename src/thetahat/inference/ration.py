@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.engines.table import Indices
-from thetahat.inference.fitted import Peak
+from thetahat.inference.peak import Peak
 
 # A pass over this many rows takes about as long as the rest of a step, and a step of a batch as long as several.
 _ROWS_IN_A_PASS, _PASSES_IN_A_BATCH = 2000, 5

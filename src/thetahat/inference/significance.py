@@ -16,8 +16,9 @@ from thetahat.inference import nesting, profile, targets
 from thetahat.inference.branches import holding
 from thetahat.inference.covariance import expected_information, loose_inverse
 from thetahat.inference.entries import entry, with_entries
-from thetahat.inference.fitted import Fitted, Peak, refuse_at_support_edge, refuse_collinear, support_edges
+from thetahat.inference.fitted import Fitted, domains, refuse_at_support_edge, refuse_collinear, support_edges
 from thetahat.inference.march import check_height
+from thetahat.inference.peak import Peak
 from thetahat.inference.record import Test
 from thetahat.inference.reference import by_chi_square
 from thetahat.inference.slicing import Slice, best_holding, best_meeting
@@ -45,20 +46,15 @@ def _checked_null(fitted: Fitted, null: Any) -> dict[str, float]:
     if family and not family.multivariate and set(values) <= set(family.names):
         checked_values(family, values, "null")
     for name, bound in fitted.bounds.items():
-        if name in values and hasattr(bound, "holds") and not bound.low <= values[name] <= bound.high:
+        if name in values and not bound.low <= values[name] <= bound.high:
             raise DataError(f"{name} = {values[name]:g} lies outside its bounds {bound}.")
     return values
 
 
 def _edges_among(fitted: Fitted, null: Mapping[str, float]) -> list[str]:
     """The parameters that the null puts on an edge of their range."""
-    declared = {p.name: p.domain for p in getattr(fitted.result.family, "parameters", ())}
-    ranges = declared, fitted.bounds
-    return [
-        name
-        for name, value in null.items()
-        if any(value in (getattr(r.get(name), "low", None), getattr(r.get(name), "high", None)) for r in ranges)
-    ]
+    ranges = [*domains(fitted.result.family).items(), *fitted.bounds.items()]
+    return [name for name, value in null.items() if any(name == k and value in (r.low, r.high) for k, r in ranges)]
 
 
 def _wald(result: Result, null: Mapping[str, float]) -> float:

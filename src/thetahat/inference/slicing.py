@@ -10,7 +10,7 @@ from thetahat.engines.table import Floats, Indices
 from thetahat.estimate.corners import climb_along_crease, climb_over_knots
 from thetahat.estimate.slices import climb_within
 from thetahat.estimate.whole import climb_whole
-from thetahat.inference.fitted import Peak
+from thetahat.inference.peak import Peak
 from thetahat.inference.targets import Targets
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop

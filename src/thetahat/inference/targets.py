@@ -14,8 +14,8 @@ from thetahat.engines.table import Floats, Indices
 from thetahat.families.domains import Units
 from thetahat.families.family import Params
 from thetahat.inference.entries import entry
-from thetahat.inference.fitted import Peak
 from thetahat.inference.links import linked
+from thetahat.inference.peak import Peak
 from thetahat.inference.quantities import Feature, Quantity, feature_of, has_no_quantile_formula, quantile_from
 from thetahat.likelihood.expectation import law_at
 from thetahat.likelihood.model import Model

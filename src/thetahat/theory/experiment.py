@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from thetahat.errors import ConvergenceError, DataError
 from thetahat.families.domains import Units
 from thetahat.families.family import Family, Params
 from thetahat.inference.bias import first_order_bias, params_jets
+from thetahat.likelihood.breaks import breaks
 from thetahat.likelihood.expectation import moments, stand_in
 from thetahat.likelihood.model import Model
+from thetahat.likelihood.scheme import Scheme
 from thetahat.likelihood.task import Task
 from thetahat.likelihood.windows import Window
 from thetahat.theory.arguments import listed
@@ -117,6 +121,18 @@ class Experiment:
             matrix = matrix + slopes.T @ lost @ slopes / np.exp(self._log_seen)
         return Fisher(self._given, self.free, matrix, slopes)
 
+    def _smooth_parts(self, observation: Observation, at: Params) -> Iterator[tuple[float, Scheme]]:
+        """The scheme cut wherever the score at `at` jumps, which no quadrature can follow, with each part's chance."""
+        whole, (low, high) = observation.scheme(self.family), observation.exact_range
+        rows = stand_in(self.family, self._params, whole)
+        corners = (
+            [] if self.family.discrete else breaks(self.family, at, np.unique(rows.lower[rows.lower == rows.upper]))
+        )
+        cuts = [observation.truncation[0], *sorted({x for x in corners if low < x < high}), observation.truncation[1]]
+        for a, b in pairwise(cuts):
+            share = np.exp(Window(self.family, self._params, a, b).log_mass - self._log_seen)
+            yield float(share), replace(whole, low=np.array([a]), high=np.array([b]))
+
     def mean_score(self, at: Params) -> Floats:
         at = self._centred(at)
         (low, high), true, other = self._observation.exact_range, *(self.family.ends(**p) for p in (self._params, at))
@@ -129,7 +145,8 @@ class Experiment:
                 raise DataError(f"There is no expected score: the likelihood has no slope in {name} at {at[name]:g}.")
         model, point, slopes = self._model(at)
         observation, strips = self._near_ends([end for end in self.ends if not end.movers], at)
-        score = moments(model, point, self._params, scheme=observation.scheme(self.family)).score
+        parts = self._smooth_parts(observation, at)
+        score = sum(share * moments(model, point, self._params, scheme=part).score for share, part in parts)
         for strip, assumed in strips:
             lost = strip[0, 1:] - strip[0, 0] * assumed[0, 1:] / assumed[0, 0]
             score = score + lost @ slopes / np.exp(self._log_seen)

@@ -47,7 +47,7 @@ class Conditional(Features):
         return law
 
     def _feature(self, kind: str, at: Any = 0.0) -> Estimate:
-        outer = self._outer and self._outer._feature(kind, at)
+        outer = self._outer._feature(kind, at) if self._outer else None
         return inference.Estimate(self._fit._fitted, self._covariates.feature(self._fit._result, kind, at), outer)
 
     def estimate(self, function: Any) -> Estimate:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.errors import DataError, Error, unknown_name
+from thetahat.errors import Error, unknown_name
 from thetahat.families.family import Params
 from thetahat.inference import distances, goodness, simulate
+from thetahat.inference.bias import less_bias
 from thetahat.inference.fitted import Fitted
 from thetahat.inference.record import Test
 from thetahat.inference.reference import by_simulation
@@ -44,19 +45,5 @@ def goodness_of_fit(fitted: Fitted, statistic: str, reps: int, seed: Any) -> Tes
     return by_simulation(name, _distance(fitted.task, statistic), None, simulated)
 
 
-@np.errstate(all="ignore")
 def bias_corrected(fitted: Fitted) -> Params:
-    result, peak = fitted.result, fitted.peak("A bias correction")
-    if fitted.is_penalised:
-        raise DataError("A bias correction is for plain maximum likelihood, without a penalty or a prior.")
-    if not peak.is_smooth:
-        raise DataError(
-            "The bias of order 1/n is known only at a smooth, unique, interior maximum, which this "
-            f"estimate is not. {result.message}"
-        )
-    bias = first_order_bias(fitted.task.surface(), peak.point.tolist()).tolist()
-    params = result.params | {name: result.params[name] - b for name, b in zip(result.free, bias, strict=True)}
-    for parameter in fitted.task.family.parameters:
-        if parameter.name in result.free and not parameter.domain.holds(params[parameter.name]):
-            raise DataError(f"The correction would move {parameter.name} outside its range: the data are too few.")
-    return params
+    return less_bias(fitted, lambda point: first_order_bias(fitted.task.surface(), point))

@@ -9,11 +9,11 @@ import numpy as np
 from thetahat.data.design.matrix import Design
 from thetahat.data.sample import Sample
 from thetahat.engines.matrix import BlockMatrix
-from thetahat.errors import ConvergenceError, DataError, Error
+from thetahat.errors import DataError, Error
 from thetahat.inference import nesting, simulate
 from thetahat.inference.fitted import Fitted
 from thetahat.inference.record import Test
-from thetahat.inference.reference import by_chi_square, by_simulation
+from thetahat.inference.reference import by_simulation
 from thetahat.inference.regression.request import Request
 from thetahat.likelihood.regression.links import link_for
 from thetahat.likelihood.regression.starts import nearest
@@ -40,9 +40,7 @@ def lr_test(small: Fitted, large: Fitted, reps: int, seed: Any) -> Test:
     )
     if not is_regular or edges > 1:
         return by_simulation(nesting.NAME, max(statistic, 0.0), df, _simulated(inner, outer, reps, seed))
-    if statistic < -1e-5 - 1e-9 * abs(large.result.loglik):
-        raise ConvergenceError("The smaller model fits better than the larger, so it is not a special case of it.")
-    return by_chi_square(nesting.NAME, statistic, df, on_edge=bool(edges))
+    return nesting.by_theory(small, large, bool(edges))
 
 
 def _as_regression(fitted: Fitted) -> Request:
