@@ -99,7 +99,6 @@ def _unless_on_open_edge(surface: Surface, finding: Finding) -> Finding:
 def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
     """Settle an unresolved finding if that can be done, climbing on wherever higher ground turns up."""
     for _ in range(6):
-        finding = short_of_rounding(surface, finding, origin)
         ascent = finding.ascent
         if finding.kind is not Kind.UNRESOLVED or ascent.stop == Stop.IMPOSSIBLE:
             break
@@ -127,9 +126,10 @@ def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
 
 
 def short_of_rounding(surface: Surface, finding: Finding, origin: Point) -> Finding:
-    """A climb that stalled far out, taken back to where it levelled off. What it gained beyond was rounding."""
+    """A climb that ended far out, taken back to where it levelled off. What it gained beyond was rounding."""
     ascent = finding.ascent
-    if finding.kind is not Kind.UNRESOLVED or ascent.stop != Stop.STALLED or not len(origin):
+    has_stalled = finding.kind is Kind.UNRESOLVED and ascent.stop == Stop.STALLED
+    if not (has_stalled or finding.kind is Kind.RUNAWAY) or not len(origin) or surface.is_saturated(finding.value):
         return finding
     travel = np.subtract(ascent.point, origin)
     distances = np.nan_to_num(abs(travel)) * [coordinate.logarithmic for coordinate in surface.coordinates]
@@ -139,7 +139,9 @@ def short_of_rounding(surface: Surface, finding: Finding, origin: Point) -> Find
     held = {i: ascent.point[i] for i in finding.pinned} | {index: start[index]}
     there = climb_holding(surface, start, held)
     is_level = there.stop in (Stop.CONVERGED, Stop.FLAT) and abs(slope(there, index)) < 1e-4
-    return Finding(Kind.RUNAWAY, there, points=[origin, ascent.point]) if is_level else finding
+    if not is_level:
+        return finding
+    return Finding(Kind.RUNAWAY, there, finding.pinned, finding.points or [origin, ascent.point], finding.note)
 
 
 def _creeps_to_open_edge(surface: Surface, origin: Point, point: Point) -> bool:

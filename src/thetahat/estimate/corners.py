@@ -9,6 +9,7 @@ import numpy as np
 from thetahat.engines.table import Floats
 from thetahat.estimate.cliffs import climb_along_cliffs
 from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.probe import has_run_far
 from thetahat.estimate.slices import climb_holding, climb_within, moved, slope, tolerance
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
@@ -45,7 +46,9 @@ def _held_at(surface: Surface, index: int, position: float, *starts: Point) -> t
         ascent = climb_holding(surface, start, {index: position})
         if ascent.stop != Stop.IMPOSSIBLE:
             break
-    if ascent.stop == Stop.STALLED and (creased := climb_along_crease(surface, ascent, {index: position})):
+    # Far from its start, what stalls a climb is rounding.
+    at_corner = ascent.stop == Stop.STALLED and not has_run_far(surface, starts[-1], ascent.point)
+    if at_corner and (creased := climb_along_crease(surface, ascent, {index: position})):
         return creased.ascent, creased.pinned
     return ascent, {}
 
@@ -115,11 +118,14 @@ def _survey(surface: Surface, start: Point, index: int, knots: Floats) -> list[A
 def _peak_above(surface: Surface, origin: Ascent, index: int, knots: Floats) -> Finding:
     """The peak nearest to a point of the profile, and no lower than that point."""
     finding = _nearest_peak(surface, origin.point, index, knots)
-    if finding.value >= origin.value - tolerance(surface, origin.value):
+    margin = tolerance(surface, origin.value)
+    if finding.value >= origin.value - margin and origin.point[index] in knots:
         return finding
     # At the edge of a bin the profile can be level without being at a peak.
-    after = min(max(int(knots.searchsorted(origin.point[index])), 1), len(knots) - 1)
-    return Finding(Kind.UNRESOLVED, climb_within(surface, origin.point, {index: (knots[after - 1], knots[after])}))
+    after = knots.searchsorted(origin.point[index], "right" if slope(origin, index) > 0 else "left")
+    after = min(max(int(after), 1), len(knots) - 1)
+    between = climb_within(surface, origin.point, {index: (knots[after - 1], knots[after])})
+    return Finding(Kind.UNRESOLVED, between) if between.value > finding.value + margin else finding
 
 
 def _nearest_peak(surface: Surface, start: Point, index: int, knots: Floats) -> Finding:

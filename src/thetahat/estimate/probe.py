@@ -200,6 +200,9 @@ class _Profile:
         for _ in range(halvings):
             middle = (inside.point[self.index] + outside) / 2
             ascent = self._at(middle, inside.point)
+            if ascent.stop == Stop.EXHAUSTED and ascent.value < floor:
+                # Such a climb shows nothing, and those nearer to the brink would be as dear.
+                break
             inside, outside = (ascent, outside) if ascent.value >= floor else (inside, middle)
         return inside
 

@@ -183,7 +183,8 @@ def _settled(surface: Surface, findings: list[Finding], origin: Point) -> list[F
         outcome = finding
         if is_open and (finding.value > best + margin or _ties_with_a_peak(surface, finding, findings)):
             examined += 1
-            outcome = examine(surface, finding, origin) if examined <= _MOST_EXAMINED else finding
+            if examined <= _MOST_EXAMINED:
+                outcome = short_of_rounding(surface, examine(surface, finding, origin), origin)
         elif follows and runaway and finding.kind is Kind.UNRESOLVED and finding.value > runaway.value:
             continue
         settled.append(outcome)

@@ -111,7 +111,8 @@ def _winning_limit(model: Model, finding: Finding) -> Result | None:
         return None
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
     best = max(fits, key=lambda result: result.loglik, default=None)
-    margin = tolerance(model, finding.value) * (0.01 if interior else 10)
+    # Far along a runaway, rounding can lift the value a little above the limit that it tends to.
+    margin = tolerance(model, finding.value) * (0.01 if interior else 10 if finding.is_attained else 1000)
     if best is None or best.loglik < finding.value - margin:
         return None
     # A limit that merely ties must not hide that the maximum is not unique.

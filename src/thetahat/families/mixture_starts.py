@@ -35,7 +35,7 @@ def _maximise(law: Blend, data: Summary, members: Floats) -> tuple[list[Lane], l
     """Weights and components for rows that belong to each component in these shares."""
     weights, parts, unended = [], [], data.unended
     for i, ((component, known), share) in enumerate(zip(law.parts(data.known), members, strict=True), 1):
-        x, rows = data.x, (share + 1e-30) * (1.0 if data.weights is None else data.weights)
+        x, rows = data.x, (share + 1e-200) * (1.0 if data.weights is None else data.weights)
         if not (inside := component.support.holds(x)).all() and inside.any():
             x, rows = np.where(inside, x, x[inside][0]), rows * inside
         if _ends_abruptly(component):

@@ -1,7 +1,6 @@
 """The Birnbaum-Saunders law."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -55,17 +54,14 @@ class BirnbaumSaunders(Family):
 
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
         # Above 2, the logarithm's density has two humps, and the data may sit in either.
-        return (params["shape"] > 2) & ("shape" in data.known or not data.complete)
+        # Under truncation, a single broad hump can look just like the upper of the two.
+        return params["shape"] > (1 if not data.complete else 2 if "shape" in data.known else np.inf)
 
     def restarts(self, data: Summary) -> Iterator[Params]:
         start = self.start(data) | data.known
         for width in (start["shape"],) if "shape" in data.known else (start["shape"], 5 * start["shape"]):
             for power in (-2, 2):
                 yield {"shape": width, "scale": start["scale"] * width**power}
-        if not (data.complete or data.known):
-            # A truncation window can show one hump and the trough beside it.
-            for scale in (data.min, data.max):
-                yield self.start(replace(data, known={"scale": scale}))
 
 
 birnbaum_saunders = BirnbaumSaunders()

@@ -10,7 +10,7 @@ import scipy
 from thetahat.calculus import graph
 from thetahat.calculus.derive import Derivative
 from thetahat.calculus.graph import Value
-from thetahat.calculus.lanes import Formula, Lane
+from thetahat.calculus.lanes import Formula, Lane, where
 from thetahat.calculus.special import log_gammainc, log_gammaincc, stirling_remainder
 from thetahat.families.builtin.exponential import AT_SHAPE_ONE
 from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI
@@ -43,6 +43,11 @@ def shape_for_gap(gap: Lane) -> Lane:
     for _ in range(3):
         (inverse,) = _refine_shape()(inverse, gap)
     return np.reciprocal(inverse)
+
+
+def shape_for_log(mean_log: Lane) -> Lane:
+    """Roughly the shape at which a standard gamma value has this mean logarithm."""
+    return where(mean_log > -2.22, np.exp(mean_log) + 0.5, -1 / (mean_log + np.euler_gamma))
 
 
 def shape_and_mean(data: Summary, mean: Lane = None, of: Callable[[Any], Any] | None = None) -> tuple[Lane, Lane]:
@@ -111,6 +116,13 @@ class Gamma(Family):
 
     def draw(self, rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
         return rng.gamma(shape, scale, size)
+
+    def start(self, data: Summary) -> Params:
+        if "shape" in data.known:
+            return self.from_working(data.known["shape"], data.mean())
+        if "scale" in data.known:
+            return {"shape": shape_for_log(data.mean(np.log) - np.log(data.known["scale"])), **data.known}
+        return super().start(data)
 
     def condense(self, data: Summary) -> list[float]:
         """Two values with the same arithmetic and geometric mean."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from thetahat.calculus.graph import Value
-from thetahat.families.builtin.gamma import by_mean, shape_and_mean, standard_quantile
+from thetahat.families.builtin.gamma import by_mean, shape_and_mean, shape_for_log, standard_quantile
 from thetahat.families.domains import Parameter, Units, positive, scale, shape
 from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
@@ -57,6 +57,13 @@ class InverseGamma(Family):
 
     def draw(self, rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
         return scale / rng.gamma(shape, 1.0, size)
+
+    def start(self, data: Summary) -> Params:
+        if "shape" in data.known:
+            return self.from_working(data.known["shape"], data.mean(np.reciprocal))
+        if "scale" in data.known:
+            return {"shape": shape_for_log(np.log(data.known["scale"]) - data.mean(np.log)), **data.known}
+        return super().start(data)
 
 
 inverse_gamma = InverseGamma()

@@ -56,7 +56,8 @@ class VonMises(Family):
     """Directions, in radians, gathered round `mu`. A large `kappa` is like a normal's `1 / sigma**2`.
 
     Angles wrap, so the data may lie on any turn. The estimate of `mu` is between -pi and pi, and
-    the fitted law lives on `mu - pi` to `mu + pi`. An interval is the arc from its lower end upwards.
+    the fitted law lives on `mu - pi` to `mu + pi`. An interval is the arc from its lower end upwards,
+    and a truncation window needs both ends.
 
     >>> round(th.fit(np.radians([350, 20, 5]), "von_mises").params["mu"], 4)
     0.0873
@@ -66,7 +67,7 @@ class VonMises(Family):
     parameters = (Parameter("mu"), Parameter("kappa", nonnegative))
     period = _TURN
     closed_form = True
-    # With a window open on one side, turning the far pole towards its limit shrinks it to nothing.
+    # An arc that is open on one side ends at the far pole, and so moves with mu.
     spikes = True
 
     def logpdf(self, x: Value, mu: Value, kappa: Value) -> Value:
