@@ -9,10 +9,11 @@ Samples are drawn at the shapes that SciPy's own tests use, with a random locati
 every parameter is left free. SciPy's density scores both answers. The outcomes are:
 
     same, better    our log-likelihood is within 1e-6 of SciPy's, or above it
-    spike           SciPy's is higher, but at a point that is no estimate: see `on_spike`
+    spike           SciPy's is higher, but at a point that is no estimate: see `leads_to_spike`
     no maximum      we refuse, and our search had climbed at least as high as SciPy's answer
     missed          no lower than SciPy, but we do better when started at its answer or at the truth
     worse           any other lower value, refusal or failure to converge
+    no sample       rounding put a value on the end of the support
     SciPy stopped   SciPy's sampler or fit passed the time limit, so there is nothing to compare
     we stopped      our fit passed it
 """
@@ -29,6 +30,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
+import scipy.optimize
 import scipy.stats
 from scipy.stats._distr_params import distcont
 
@@ -58,17 +60,30 @@ def time_limit(seconds):
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def on_spike(law, params, x):
-    """Whether the density is unbounded at an end or at `loc`, and a value has all but reached that place."""
-    frozen, x = law(*params), np.sort(x)
+def on_spike(law, params, x, fixed):
+    """Whether the density is unbounded at an end or at `loc` that is free to close on a value."""
     # SciPy does not report every support that moves, such as pearson3's.
     ends = adapt(law).ends(**dict(zip(adapt(law).names, np.array(params), strict=True)))
-    for place in (ends.low, ends.high, params[-2]):
-        first, second = x[np.argsort(abs(x - place))[:2]]
-        step = second - first
-        near, far = frozen.logpdf(place + step * np.array([1e-5, 1e-3]))
-        if abs(first - place) < 1e-3 * abs(step) and near > far + 1e-3:
+    for place in {float(ends.low), float(ends.high), params[-2]} - set(fixed.values()):
+        near, far = law.logpdf(place + (np.mean(x) - place) * np.array([1e-7, 1e-5]), *params)
+        if near > far + 1e-3:
             return True
+    return False
+
+
+def leads_to_spike(law, params, x, fixed):
+    """Whether SciPy's answer is on a spike, or its own method goes up one when it is given more steps."""
+    loose = np.array([name not in fixed for name in adapt(law).names])
+    point = np.array(params)
+
+    def cost(values):
+        point[loose] = values
+        return law.nnlf(point, x)
+
+    for _ in range(4):
+        if on_spike(law, point, x, fixed):
+            return True
+        point[loose] = scipy.optimize.fmin(cost, point[loose], xtol=1e-9, ftol=1e-9, maxfun=3000, disp=False)
     return False
 
 
@@ -113,14 +128,22 @@ def judge(law, x, fixed, fit, params, theirs):
     """The outcome, and a few words on it."""
     if isinstance(fit, th.ConvergenceError | th.DataError):
         return "worse", str(fit)[:170]
-    lower = "spike" if params is not None and (theirs == np.inf or on_spike(law, params, x)) else "worse"
+
+    def lower():
+        return (
+            "spike" if params is not None and (theirs == np.inf or leads_to_spike(law, params, x, fixed)) else "worse"
+        )
+
     if isinstance(fit, th.NoMaximumError):
         gap = highest_reached(law, x, fixed) - theirs
-        return "no maximum" if gap > -1e-6 else lower, f"{gap:+.2g}: {str(fit)[:170]}"
+        return "no maximum" if gap > -1e-6 else lower(), f"{gap:+.2g}: {str(fit)[:170]}"
     # On an edge a rounding can put a value outside SciPy's support, and a limit law is not SciPy's to score.
-    gap = min(fit.loglik, law.logpdf(x, **fit.params).sum() if fit.status == "maximum" else np.inf) - theirs
+    scored = law.logpdf(x, **fit.params) if fit.status == "maximum" else fit.distribution.logpdf(x)
+    if not abs(scored.sum() - fit.loglik) < 1e-2:
+        return "worse", f"the fitted law gives {scored.sum()}, not {fit.loglik}, at {fit.params}"
+    gap = min(fit.loglik, scored.sum() if fit.status == "maximum" else np.inf) - theirs
     answers = f"SciPy {np.round(params or [], 3)}, ours {np.round(list(fit.params.values()), 3)}"
-    return "better" if gap > 1e-6 else "same" if gap > -1e-6 else lower, f"{gap:+.2g}, {fit.status}, {answers}"
+    return "better" if gap > 1e-6 else "same" if gap > -1e-6 else lower(), f"{gap:+.2g}, {fit.status}, {answers}"
 
 
 def timed(seconds, function, *args):
@@ -152,6 +175,8 @@ def compare(name, seed, options):
     fixed = {"loc": truth[-2]} if options.fix_loc else {}
     try:
         x = truth[-2] + truth[-1] * timed(options.scipy_seconds, law(*truth[:-2]).rvs, size, rng)[0]
+        if np.isin(truth[-2], x):
+            return "no sample", "a value was rounded onto loc", np.nan
         (params, theirs), their_time = timed(options.scipy_seconds, their_fit, law, x, fixed)
     except TooSlow:
         return "SciPy stopped", f"after {options.scipy_seconds:g} s", np.nan

@@ -1,33 +1,19 @@
 """Any `scipy.stats` distribution as a family, under SciPy's own parameter names."""
 
-from functools import cache
 from typing import Any
 
 import scipy
 
 from thetahat.errors import DataError
 from thetahat.families.family import Family
-from thetahat.families.scipy_laws.law import ScipyLaw
-
-
-class _Adapted(ScipyLaw):
-    def __reduce__(self) -> tuple[Any, ...]:
-        # SciPy's own distributions are rebuilt by name, since a copy would not be recognised.
-        return (_by_name, (self.name,)) if self.standard.is_stock else (adapt, (self.standard.law,))
-
-
-_adapted = cache(_Adapted)
-
-
-def _by_name(name: str) -> Family:
-    return adapt(getattr(scipy.stats, name))
+from thetahat.families.scipy_laws.law import adapted
 
 
 def adapt(distribution: Any) -> Family:
     """The family of a `scipy.stats` distribution, or of a user's subclass of its two base classes."""
     kinds = (scipy.stats.rv_continuous, scipy.stats.rv_discrete)
     if isinstance(distribution, kinds):
-        return _adapted(distribution)
+        return adapted(distribution)
     if isinstance(inner := getattr(distribution, "dist", None), kinds):
         raise DataError(
             f"This {inner.name} distribution is frozen: its parameters are already set. Pass "

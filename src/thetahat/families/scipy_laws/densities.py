@@ -1,18 +1,23 @@
 """Standard log densities for SciPy laws whose own code cannot be traced, or loses its digits at large shapes."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
+from numpy.polynomial.polynomial import polyval
 
 from thetahat.calculus.graph import Value
 from thetahat.calculus.primitive import Order, opaque
 from thetahat.calculus.special import (
     betaln,
+    gammaln,
     log1mexp,
     log1pmx,
     log_i0e,
     log_ndtr,
+    log_rising,
     logaddexp,
     reversed_hazard,
     shaped_exp,
@@ -21,11 +26,10 @@ from thetahat.calculus.special import (
 )
 from thetahat.calculus.special.numerical import numerical
 from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI, standard_logpdf
-from thetahat.families.scipy_laws import noncentral
+from thetahat.families.scipy_laws import integrals
 
 # Differences of one special function cost far less than those of a whole density in all its parameters.
 _log_scaled_k = numerical(lambda order, log: np.log(scipy.special.kve(order, np.exp(log))), stacks=True)
-_log_hyp2f1 = numerical(lambda *args: np.log(scipy.special.hyp2f1(*args)), stacks=True)
 
 
 def _log_bessel_k(order: Value, x: Value) -> Value:
@@ -42,6 +46,13 @@ def _log_normal_with_tail(z: Value, rate: Value) -> Value:
 def _log_beta_kernel(logit: Value, a: Value, b: Value) -> Value:
     """The log density of the logit of a beta variable."""
     return -a * softplus(-logit) - b * softplus(logit) - betaln(a, b)
+
+
+def _betanbinom(k: Value, n: Value, a: Value, b: Value) -> Value:
+    # The law is the same with n and b exchanged, and only the smaller may set the size of what cancels.
+    small, large = np.where(n < b, n, b), np.where(n < b, b, n)
+    counts = log_rising(small, k) + log_rising(large, k) - gammaln(k + 1)
+    return counts + log_rising(a, small) - log_rising(a + large, small + k)
 
 
 def _betaprime(x: Value, a: Value, b: Value) -> Value:
@@ -85,9 +96,12 @@ def _dpareto_lognorm(x: Value, u: Value, s: Value, a: Value, b: Value) -> Value:
     return logaddexp(_log_normal_with_tail(z, a * s), _log_normal_with_tail(-z, b * s)) - np.log(x / a + x / b)
 
 
-def _gausshyper(x: Value, a: Value, b: Value, c: Value, z: Value) -> Value:
-    kernel = (a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - c * np.log1p(z * x)
-    return kernel - betaln(a, b) - _log_hyp2f1(c, a, a + b, -z)
+def _dpareto_lognorm_tail(upper: bool, x: Value, u: Value, s: Value, a: Value, b: Value) -> Value:
+    z = (np.log(x) - u) / s
+    z, a, b = (z, a, b) if upper else (-z, b, a)
+    normal, pushed, pulled = log_ndtr(-z), _log_normal_with_tail(z, a * s), _log_normal_with_tail(-z, b * s)
+    left = log1mexp(np.minimum(pulled - normal, 0.0) - np.log1p(b / a))
+    return logaddexp(normal + left, pushed - np.log1p(a / b))
 
 
 def _genhyperbolic(x: Value, p: Value, a: Value, b: Value) -> Value:
@@ -100,14 +114,41 @@ def _geninvgauss(x: Value, p: Value, b: Value) -> Value:
     return (p - 1) * np.log(x) - b * (x - 1) ** 2 / (2 * x) - np.log(2) - _log_scaled_k(p, np.log(b))
 
 
-def _genexpon(x: Value, a: Value, b: Value, c: Value) -> Value:
+def _genexpon_tail(upper: bool, x: Value, a: Value, b: Value, c: Value) -> Value:
     drop = np.expm1(-c * x)
-    return np.log(a - b * drop) - a * x - b / c * np.where(c * x < 0.1, -log1pmx(drop), c * x + drop)
+    logsf = -a * x - b / c * np.where(c * x < 0.1, -log1pmx(drop), c * x + drop)
+    return logsf if upper else log1mexp(logsf)
+
+
+def _genexpon(x: Value, a: Value, b: Value, c: Value) -> Value:
+    return np.log(a - b * np.expm1(-c * x)) + _genexpon_tail(True, x, a, b, c)
 
 
 def _genhalflogistic(x: Value, c: Value) -> Value:
     y = shaped_log(x, -c)
     return np.log(2) + (c - 1) * y - 2 * softplus(-y)
+
+
+@lru_cache(maxsize=32)
+def _irwinhall_pieces(n: int) -> Any:
+    """The polynomial between each two whole numbers, as a row. Each term added is an integral over a unit window."""
+    pieces = np.ones((1, 1))
+    for m in range(1, n):
+        integrals, pieces = pieces / np.arange(1, m + 1), np.zeros((m + 1, m + 1))
+        pieces[1:, 0] = integrals.sum(1)
+        pieces[:-1, 1:] = integrals
+        pieces[1:, 1:] -= integrals
+    return pieces
+
+
+def _irwinhall(x: Any, n: Any) -> Any:
+    x, n = np.broadcast_arrays(np.minimum(x, n - x), n)
+    logs = np.full(x.shape, -np.inf)
+    for count in np.unique(n[(x >= 0) & (n >= 1)]):
+        at = (n == count) & (x >= 0)
+        part, whole = np.modf(x[at])
+        logs[at] = np.log(polyval(part, _irwinhall_pieces(int(count))[whole.astype(int)].T, tensor=False))
+    return logs[()]
 
 
 def _kappa4(x: Value, h: Value, k: Value) -> Value:
@@ -120,13 +161,23 @@ def _recipinvgauss(x: Value, mu: Value) -> Value:
 
 
 def _trapezoid(x: Value, c: Value, d: Value) -> Value:
-    return np.log(np.where(x < c, x / c, np.where(x > d, (1 - x) / (1 - d), 1.0)) * 2 / (1 + d - c))
+    rises, falls = (x < c) & (c > 0), (x > d) & (d < 1)
+    height = np.where(rises, x, np.where(falls, 1 - x, 1.0)) / np.where(rises, c, np.where(falls, 1 - d, 1.0))
+    return np.log(height) + np.log(2 / (1 + d - c))
 
 
 def _truncnorm(x: Value, a: Value, b: Value) -> Value:
     # Reflected so that the window lies mostly below 0, where the lower tail keeps its digits.
     near, far = log_ndtr(np.where(a + b > 0, -a, b)), log_ndtr(np.where(a + b > 0, -b, a))
     return standard_logpdf(x) - near - log1mexp(far - near)
+
+
+def _truncweibull_min(x: Value, c: Value, a: Value, b: Value) -> Value:
+    def above_a(y: Value) -> Value:
+        """`y**c - a**c`."""
+        return y**c * np.where(a > 0, -np.expm1(c * np.log(np.where(a > 0, a, 1.0) / y)), 1.0)
+
+    return np.log(c) + (c - 1) * np.log(x) - above_a(x) - log1mexp(-above_a(b))
 
 
 def _tukey_rise(logit: Value, lam: Value) -> Value:
@@ -151,39 +202,54 @@ def _tukey_logit(orders: Sequence[Order], x: Value, lam: Value) -> list[Value]:
 
 
 def _tukeylambda(x: Value, lam: Value) -> Value:
-    # From a shape of 1 on, the density ends in a step of height 1, and a value may rest there.
-    on_end = (lam >= 1) & (abs(x) * lam > 1 - 1e-12)
+    # Above a shape of 1 the density ends in a step of height 1, and a value may rest there.
+    on_end = (lam > 1) & (abs(x) * lam > 1 - 1e-12)
     logit = _tukey_logit(np.where(on_end, 0.0, np.where(x < 0, x, -x)), lam)
     return np.where(on_end, 0.0, -logaddexp((1 - lam) * softplus(-logit), (1 - lam) * softplus(logit)))
 
 
 DENSITIES: dict[str, Callable[..., Value]] = {
+    "betanbinom": _betanbinom,
     "betaprime": _betaprime,
     "burr": _burr,
     "cosine": lambda x: 2 * np.log(np.cos(x / 2)) - np.log(np.pi),
     "crystalball": _crystalball,
     "dpareto_lognorm": _dpareto_lognorm,
     "f": _f,
-    "gausshyper": _gausshyper,
+    "gausshyper": integrals.gausshyper,
     "genexpon": _genexpon,
     "genhalflogistic": _genhalflogistic,
     "genhyperbolic": _genhyperbolic,
     "geninvgauss": _geninvgauss,
     "gibrat": lambda x: standard_logpdf(np.log(x)) - np.log(x),
+    "irwinhall": numerical(_irwinhall, stacks=True),
     "jf_skew_t": _jf_skew_t,
     "kappa4": _kappa4,
     "mielke": lambda x, k, s: _burr(x, s, k / s),
-    "ncf": noncentral.ncf,
-    "nct": noncentral.nct,
-    "ncx2": noncentral.ncx2,
+    "ncf": integrals.ncf,
+    "nct": integrals.nct,
+    "ncx2": integrals.ncx2,
     "norminvgauss": lambda x, a, b: _genhyperbolic(x, -0.5, a, b),
     "recipinvgauss": _recipinvgauss,
     "trapezoid": _trapezoid,
     "truncnorm": _truncnorm,
     "truncpareto": lambda x, b, c: -(b + 1) * np.log(x) - np.log(shaped_exp(np.log(c), -b)),
+    "truncweibull_min": _truncweibull_min,
     "tukeylambda": _tukeylambda,
     "vonmises_line": lambda x, kappa: -2 * kappa * np.sin(x / 2) ** 2 - log_i0e(kappa) - 2 * LOG_ROOT_TWO_PI,
 }
 
-TAILS: dict[str, Callable[..., Value]] = {"crystalball": _crystalball_tail}
-"""Log tails, upper or lower, where SciPy's overflow at shapes that a fit can reach."""
+ON_NUMBERS = {"dpareto_lognorm", "gausshyper", "genexpon", "tukeylambda"}
+"""Laws whose density in SciPy is wrong at some estimates, so that ours serves for plain numbers too."""
+
+ENDS: dict[str, Callable[..., tuple[Value, Value]]] = {
+    "tukeylambda": lambda lam: (np.where(lam > 0, -1 / lam, -np.inf), np.where(lam > 0, 1 / lam, np.inf))
+}
+"""Supports that SciPy works out in code that cannot be traced."""
+
+TAILS: dict[str, Callable[..., Value]] = {
+    "crystalball": _crystalball_tail,
+    "dpareto_lognorm": _dpareto_lognorm_tail,
+    "genexpon": _genexpon_tail,
+}
+"""Log tails, upper or lower, where SciPy's overflow or lose their digits at shapes that a fit can reach."""

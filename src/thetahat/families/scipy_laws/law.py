@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 
-from thetahat.calculus.graph import Value
+from thetahat.calculus.graph import Expr, Value
 from thetahat.calculus.lanes import Lane
 from thetahat.errors import DataError
 from thetahat.families import numeric
 from thetahat.families.domains import Interval, Parameter, Units, integer, positive, real
 from thetahat.families.family import Family, Limit, Params
-from thetahat.families.scipy_laws.by_ends import ByEnds, by_ends
-from thetahat.families.scipy_laws.limits import converted, limits_of
+from thetahat.families.scipy_laws.densities import TAILS
+from thetahat.families.scipy_laws.limits import converted, limits_of, named_limits, part_limit
 from thetahat.families.scipy_laws.standard import End, StandardLaw
 from thetahat.families.scipy_laws.starts import ranked_starts, starts_between_values
 from thetahat.families.scipy_laws.trapezoid import highest_trapezoid
@@ -23,11 +24,15 @@ from thetahat.families.scipy_laws.twins import (
     CORNERS,
     CUSPS,
     DOMAINS,
+    FARTHEST,
     PARTS,
     SAME_FORMULAS,
+    SCALING,
     SEARCHED,
     TWINS,
+    TWO_RATES,
 )
+from thetahat.families.scipy_laws.working import ByRates, Recast, Without, by_ends
 from thetahat.families.shifted import closes_on_a_value, family_of
 from thetahat.families.summary import Summary
 from thetahat.families.wrapped import is_endless, moved_ends, viewed, widened
@@ -39,7 +44,7 @@ class ScipyLaw(Family):
     def __init__(self, law: Any, domains: Mapping[str, Interval] = {}) -> None:
         """With `domains`, it is only the part of the family with these values of its shapes."""
         self.standard = standard = StandardLaw(law, domains or DOMAINS.get(law.name, {}))
-        self._is_part = bool(domains)
+        self._part, self._is_limit = domains, False
         self.name, self.discrete = law.name, standard.discrete
         self._key = law.name if standard.is_stock else ""
         self._twin = TWINS.get(self._key)
@@ -48,16 +53,19 @@ class ScipyLaw(Family):
         self.period = self._ours.period if self._ours else None
         self.corner, self.corner_shapes = CORNERS.get(self._key), CORNER_SHAPES.get(self._key, ())
         self.kinks = "loc" if self.corner == 0 or (self._ours and self._ours.kinks == "loc") else None
-        self.spikes = not self.discrete and bool(standard.shapes or End.OPEN in standard.kinds)
-        searched = {} if domains else SEARCHED.get(self._key, {})
-        self.parameters = (*(replace(p, search=searched.get(p.name)) for p in standard.shapes), *self._placing())
+        self.spikes = not (self.discrete or self.corner_shapes) and bool(standard.shapes or End.OPEN in standard.kinds)
+        self.parameters = (*standard.shapes, *self._placing())
         if sum(shape.domain.whole for shape in standard.shapes) > 2:
             # The counts of an urn trade off against each other along ridges that no search of whole numbers follows.
             self._require_whole_shapes()
         if self._ours:
             self._follow(self._ours)
         elif not self.discrete:
-            self.working = by_ends(self, ())
+            self._arrange(())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # SciPy's own distributions are rebuilt by name, since a copy would not be recognised.
+        return _rebuilt, (self._key or self.standard.law, self._part)
 
     def _placing(self) -> tuple[Parameter, ...]:
         if self.discrete:
@@ -83,20 +91,40 @@ class ScipyLaw(Family):
         if whole[0] == whole[1]:
             self.working = ours.working or ours
 
+    def _arrange(self, held: tuple[str, ...]) -> None:
+        """Choose the parameters to search over, and how far, when these are fixed or bounded."""
+        searched = {} if self._part else SEARCHED.get(self._key, {})
+        searched = searched | ({} if held else FARTHEST.get(self._key, {}))
+        self.parameters = tuple(replace(p, search=searched.get(p.name)) for p in self.parameters)
+        twice = SCALING.get(self._key)
+        if self._is_limit and twice and not {"scale", twice[0]} & set(held):
+            # Only the whole family need show that it has a ridge.
+            self.working = Without(self, *twice)
+        elif self._key in TWO_RATES:
+            self.working = ByRates(self)
+        else:
+            self.working = by_ends(self, (*held, *self._part))
+
+    def _alike(self, held: tuple[str, ...] = (), is_limit: bool = True) -> Family:
+        other = object.__new__(ScipyLaw)
+        vars(other).update(vars(self), _is_limit=is_limit)
+        if not self.discrete:
+            other._arrange(held)
+        return other
+
     def holding(self, fixed: tuple[str, ...], bounded: tuple[str, ...]) -> Family:
-        if self._twin or self.discrete or not (fixed or bounded):
-            return self
-        held = object.__new__(ScipyLaw)
-        vars(held).update(vars(self))
-        held.working = by_ends(held, fixed + bounded)
-        return held
+        return self if self._twin or not (fixed or bounded) else self._alike(fixed + bounded, self._is_limit)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:  # type: ignore[override]
-        if self._key in PARTS:
-            part = () if self._is_part else (ScipyLaw(self.standard.law, PARTS[self._key]),)
-            return tuple(Limit(family, dict, rival=True) for family in part)
-        return tuple(limits_of(self, self.standard, self._twin))
+        if self._key not in PARTS:
+            return limits_of(self._alike, self.standard, self._twin)
+        parts = (ScipyLaw(self.standard.law, part) for part in PARTS[self._key] if not self._part)
+        limits = *(part_limit(part, part._part) for part in parts), *named_limits(self._key)
+        return tuple(replace(limit, rival=lambda data, _: not self._starts_at_the_top(data)) for limit in limits)
+
+    def _starts_at_the_top(self, data: Summary) -> bool:
+        return bool(self.corner_shapes and data.complete and data.known.keys() <= {"loc"} and np.ptp(data.x) > 0)
 
     @cached_property
     def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
@@ -112,12 +140,14 @@ class ScipyLaw(Family):
     def check_fixed(self, fixed: Any) -> None:
         if self.period and np.any(fixed.get("scale", np.nan) != 1):
             raise DataError(f"{self.name} describes angles in radians, so its scale must stay at 1.")
+        if not all(np.all(domain.holds(fixed[name])) for name, domain in self._part.items() if name in fixed):
+            raise DataError(f"The fixed values lie outside this part of {self.name}.")
         shapes = [np.atleast_1d(fixed[name]) for name in self.standard.names if name in fixed]
         if len(shapes) == len(self.standard.names) and not np.all(self.standard.law._argcheck(*shapes)):
             raise DataError(f"SciPy's {self.name} does not allow these values of its shapes together.")
 
     def to_working(self, **params: Value) -> Params:
-        if isinstance(self.working, ByEnds):
+        if isinstance(self.working, Recast):
             return self.working.anchored(params)
         assert self._twin
         assert self._ours
@@ -125,7 +155,7 @@ class ScipyLaw(Family):
         return self._ours.to_working(**ours) if self._ours.working else ours
 
     def from_working(self, **params: Value) -> Params:
-        if isinstance(self.working, ByEnds):
+        if isinstance(self.working, Recast):
             return self.working.placed(params)
         assert self._twin
         assert self._ours
@@ -153,6 +183,9 @@ class ScipyLaw(Family):
             # A value on an end may be a rounding error beyond it.
             if not is_endless(end):
                 inside = np.where(sign * (z - end) < -1e-10 * (1 + abs(z) + 1e-4 * abs(x / scale)), -np.inf, inside)
+        if type(z) is Expr and self.standard.has_moving_ends and self.standard.kinds == (End.STEP, End.STEP):
+            # In a window this narrow, rounding would pass for a gain.
+            inside = inside + np.where(ends.high - ends.low > 1e-7 * abs(ends.low), 0.0, np.nan)
         return inside
 
     def _tail(self, upper: bool, x: Value, params: Params) -> Value:
@@ -172,6 +205,8 @@ class ScipyLaw(Family):
     def quantile(self, logp: Value, logq: Value, /, **params: Value) -> Value:
         if self._twin and self._ours:
             return self._ours.quantile(logp, logq, **self._twin.ours(params))
+        if self._key in TAILS:
+            return numeric.quantile(self, logp, logq, params)
         law, shapes, left = self.standard, self.shapes(params), logp < logq
         lower = law.call(law.law._ppf, np.exp(logp), shapes, left & (logp > -np.inf))
         upper = law.call(law.law._isf, np.exp(logq), shapes, np.logical_not(left) & (logq > -np.inf))
@@ -199,8 +234,10 @@ class ScipyLaw(Family):
     # The search.
 
     def _guesses(self, data: Summary) -> list[Params]:
-        if self.corner_shapes and data.complete and data.known.keys() <= {"loc"} and data.min < data.max:
+        if self._starts_at_the_top(data):
             return [highest_trapezoid(data)]
+        if (twice := SCALING.get(self._key)) and not {"scale", twice[0]} & data.known.keys():
+            data = viewed(data, data.x, data.known | dict([twice]))
         return ranked_starts(self.standard, data)
 
     def start(self, data: Summary) -> Params:
@@ -212,7 +249,10 @@ class ScipyLaw(Family):
     def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
         if cusp := CUSPS.get(self._key):
             return params[cusp] < 1
-        shaped = any(name not in data.known for name in self.standard.names)
+        if self._starts_at_the_top(data) or (self.corner is not None and "loc" in data.known):
+            return False
+        # A search of whole values already ranges over them all.
+        shaped = any(p.name not in data.known and not p.domain.whole for p in self.standard.shapes)
         return shaped or self.standard.has_hole
 
     def restarts(self, data: Summary) -> Iterator[Params]:
@@ -235,7 +275,7 @@ class ScipyLaw(Family):
             yield from starts_between_values(self.standard, data)
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
-        ends, placed = self.ends(**params), not {"loc", "scale"} <= data.known.keys()
+        ends, placed = self.ends(**params), not {"loc", "scale"} <= data.known.keys() and self._key not in PARTS
         for kind, end, sign, word in zip(
             self.standard.kinds, (ends.low, ends.high), (1, -1), ("smallest", "largest"), strict=True
         ):
@@ -245,6 +285,8 @@ class ScipyLaw(Family):
         x, shapes, scale = data.ordered()[0], self.shapes(params), params.get("scale", 1.0)
         if self.standard.has_hole and data.complete and "loc" not in data.known and self._favours_a_pole(data, params):
             return "loc closes on a value, where the density becomes infinite"
+        if self._has_pole_on_a_value(data, params):
+            return "loc closes on the smallest value, where the density becomes infinite"
         if not (gaps := x[1:] - x[:-1]).all():
             gaps = np.diff(x := np.unique(x))
         nearest = np.minimum(np.concatenate([gaps[:1], gaps]), np.concatenate([gaps, gaps[-1:]]))
@@ -253,6 +295,12 @@ class ScipyLaw(Family):
         if len(x) > 1 and (self.standard.quick_logpdf(z, *shapes) + np.log(nearest / scale) > 15).any():
             return "the density grows without bound at one of the values"
         return None
+
+    def _has_pole_on_a_value(self, data: Summary, params: Params) -> bool:
+        """For a law that is cut off above a pole at `loc`, until the cut reaches it."""
+        is_cut = self.standard.kinds[0] is End.STEP and self.standard.has_moving_ends and "loc" not in data.known
+        is_close = is_cut and params["loc"] <= data.min and closes_on_a_value(data.x, params["loc"])
+        return bool(is_close and self.standard.logpdf_at(0.0, *self.shapes(params)) == np.inf)
 
     def _favours_a_pole(self, data: Summary, params: Params) -> bool:
         """For a law whose hole closes at the Laplace law and beyond that is a pole, where it has no peaks.
@@ -265,6 +313,14 @@ class ScipyLaw(Family):
             return False
         laplace = -1 - np.log(2 * data.replaced(abs(data.x - data.quantile(0.5))).mean())
         return bool(data.count * (laplace - data.replaced(self.logpdf(data.x, **params)).mean()) > 2)
+
+
+adapted = cache(ScipyLaw)
+
+
+def _rebuilt(law: Any, part: Mapping[str, Interval]) -> ScipyLaw:
+    law = getattr(scipy.stats, law) if isinstance(law, str) else law
+    return ScipyLaw(law, part) if part else adapted(law)
 
 
 def _group(data: Summary, index: int) -> Summary:

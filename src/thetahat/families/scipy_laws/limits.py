@@ -1,13 +1,15 @@
 """The laws that SciPy's distributions tend to at the edges of their parameters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
 import scipy
 
 from thetahat.calculus.graph import Value
+from thetahat.families.domains import Interval
 from thetahat.families.family import Family, Limit, Params
+from thetahat.families.mirrored import mirrored
 from thetahat.families.registry import as_family
 from thetahat.families.scipy_laws.standard import StandardLaw
 from thetahat.families.scipy_laws.twins import Twin
@@ -23,6 +25,11 @@ def _normal(**values: float) -> tuple[str, Callable[..., Params]]:
 
 def _exponential(recipe: str, **values: float) -> tuple[str, Callable[..., Params]]:
     return f"{recipe} exponential", lambda rate, loc: {"loc": loc, "scale": 1 / rate} | values
+
+
+def _running(recipe: str, **values: float) -> tuple[str, Callable[..., Params]]:
+    """A limit in which no parameter stays finite and means the same."""
+    return recipe, lambda **_: dict(values)
 
 
 def _uniform(**values: float) -> tuple[str, Callable[..., Params]]:
@@ -87,6 +94,7 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
     ],
     "alpha": [_normal(a=inf, loc=-inf, scale=inf)],
     "irwinhall": [_normal(n=inf, loc=-inf, scale=0.0)],
+    "jf_skew_t": [_normal(a=inf, b=inf)],
     "rdist": [_normal(c=inf, scale=inf)],
     "recipinvgauss": [_normal(mu=0.0, loc=-inf, scale=0.0)],
     "loglaplace": [("laplace", lambda loc, scale: {"c": inf, "loc": -inf, "scale": inf})],
@@ -94,15 +102,55 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
         _exponential("shifted", kappa=0.0, scale=0.0),
         _exponential("mirrored shifted", kappa=inf, scale=0.0),
     ],
+    "gausshyper": [
+        ("scipy beta", lambda a, b, loc, scale: {"a": a, "b": b, "c": 0.0, "z": -1.0, "loc": loc, "scale": scale})
+    ],
+    "ncf": [
+        (
+            "shifted inverse_gamma",
+            lambda shape, scale, loc: {"dfn": inf, "dfd": 2 * shape, "nc": 0.0, "loc": loc, "scale": scale / shape},
+        ),
+        ("scipy ncx2", lambda df, nc, loc, scale: {"dfn": df, "dfd": inf, "nc": nc, "loc": loc, "scale": scale * df}),
+    ],
+    "ncx2": [_normal(df=inf, nc=inf, loc=-inf, scale=0.0)],
+    "norminvgauss": [
+        _normal(a=inf, b=0.0, scale=inf),
+        ("shifted inverse_gaussian", lambda mean, shape, loc: {"a": inf, "b": inf, "loc": loc, "scale": 0.0}),
+        ("mirrored shifted inverse_gaussian", lambda mean, shape, loc: {"a": inf, "b": -inf, "loc": loc, "scale": 0.0}),
+    ],
+    "truncnorm": [
+        _running("scipy truncexpon", a=inf, b=inf, loc=-inf, scale=inf),
+        _running("mirrored scipy truncexpon", a=-inf, b=-inf, loc=inf, scale=inf),
+    ],
+    "truncpareto": [
+        _running("scipy truncexpon", b=inf, c=1.0, loc=-inf, scale=inf),
+        _running("mirrored scipy truncexpon", b=-inf, c=1.0, loc=-inf, scale=inf),
+    ],
+    "tukeylambda": [("uniform", lambda low, high: {"lam": 1.0, "loc": (low + high) / 2, "scale": (high - low) / 2})],
+    "trapezoid": [
+        _uniform(c=0.0, d=1.0),
+        ("scipy triang", lambda c, loc, scale: {"c": c, "d": c, "loc": loc, "scale": scale}),
+    ],
     # These two have twins, whose limits do not convert by arithmetic.
     "invgauss": [_normal(mu=0.0, loc=-inf, scale=inf)],
     "chi": [("normal", lambda mu, sigma: {"df": inf, "loc": -inf, "scale": sigma * 2**0.5})],
 }
 
 
+_NEVER_RIVALLED = {"truncnorm"}
+"""Exponential families, whose interior peak no limit can beat."""
+
+
 def _named(recipe: str) -> Family:
-    maker, _, name = recipe.partition(" ")
-    return as_family(getattr(scipy.stats, name)) if maker == "scipy" else family_of(recipe)
+    makers, found, name = recipe.partition("scipy ")
+    if not found:
+        return family_of(recipe)
+    family = as_family(getattr(scipy.stats, name))
+    return mirrored(family) if makers else family
+
+
+def named_limits(name: str) -> Iterator[Limit]:
+    return (Limit(_named(recipe), values, name not in _NEVER_RIVALLED) for recipe, values in _LIMITS.get(name, ()))
 
 
 def converted(twin: Twin, limit: Limit) -> Limit:
@@ -110,8 +158,9 @@ def converted(twin: Twin, limit: Limit) -> Limit:
     return Limit(limit.family, lambda **params: twin.theirs(limit.values(**params)), rival)
 
 
-def _held_limits(family: Family, standard: StandardLaw) -> Iterator[Limit]:
-    """A limit for each open end of a shape's domain towards which the standard density settles."""
+def _settling(standard: StandardLaw, named: list[Limit]) -> Iterator[tuple[str, float, float]]:
+    """Each open end of a shape's domain towards which the standard density settles, unless its law is named."""
+    reached = [limit.values(**dict.fromkeys(limit.family.names, np.float64(1))) for limit in named]
     for shape in standard.shapes:
         name, domain = shape.name, shape.domain
         # Each end, with a value that stands for it and one less far out.
@@ -119,19 +168,28 @@ def _held_limits(family: Family, standard: StandardLaw) -> Iterator[Limit]:
         if np.isfinite(domain.low) and not domain.has_low:
             ends.append((domain.low, domain.low + 1e-10, domain.low + 1e-9))
         for end, far, nearer in () if domain.whole else ends:
-            if standard.settles(name, (far, nearer)):
-                yield HeldLimit(family, partial(_with, {name: end}), rival=True, held={name: far})
+            if all(values[name] != end for values in reached) and standard.settles(name, (far, nearer)):
+                yield name, end, far
 
 
 def _with(values: Params, /, **params: Value) -> Params:
     return params | values
 
 
-def limits_of(family: Family, standard: StandardLaw, twin: Twin | None) -> Iterator[Limit]:
-    name = standard.law.name if standard.is_stock else ""
-    if name in _LIMITS:
-        yield from (Limit(_named(recipe), values, rival=True) for recipe, values in _LIMITS[name])
-    elif twin:
-        yield from (converted(twin, limit) for limit in family_of(twin.recipe).limits)
-    else:
-        yield from _held_limits(family, standard)
+def part_limit(part: Family, domains: Mapping[str, Interval]) -> Limit:
+    held = {name: domain.low for name, domain in domains.items() if domain.low == domain.high}
+    return HeldLimit(part, partial(_with, held), held=held)
+
+
+def limits_of(alike: Callable[[], Family], standard: StandardLaw, twin: Twin | None) -> tuple[Limit, ...]:
+    """`alike` makes a copy of the family."""
+    named = list(named_limits(standard.law.name if standard.is_stock else ""))
+    if twin:
+        return tuple(named or (converted(twin, limit) for limit in family_of(twin.recipe).limits))
+    held: list[Limit] = []
+    for name, end, far in _settling(standard, named):
+        # Each has only those before it as limits in turn, so that several are reached in one order and not in all.
+        family = alike()
+        family.limits = tuple(held)
+        held.append(HeldLimit(family, partial(_with, {name: end}), rival=True, held={name: far}))
+    return *named, *held

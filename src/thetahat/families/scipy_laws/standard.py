@@ -3,9 +3,11 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from enum import Enum
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import product
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from thetahat.calculus.special.numerical import numerical
 from thetahat.errors import DataError
 from thetahat.families.custom.written import Written
 from thetahat.families.domains import Interval, Parameter, positive, real
-from thetahat.families.scipy_laws.densities import DENSITIES, TAILS
+from thetahat.families.scipy_laws.densities import DENSITIES, ENDS, ON_NUMBERS, TAILS
 from thetahat.families.wrapped import closedness, is_endless
 
 
@@ -71,8 +73,15 @@ class StandardLaw:
         self.shapes = tuple(
             Parameter(p.name, domains[p.name]) if self.is_stock and p.name in domains else p for p in declared
         )
+        if self.is_stock and self.discrete and domains:
+            self.law = copy(law)
+            self.law._argcheck = lambda *v: reduce(
+                and_, (p.domain.holds(x) for p, x in zip(self.shapes, v, strict=True))
+            )
         self._density = law._logpmf if self.discrete else law._logpdf
-        self._moves = self._defines("_get_support")
+        if self.is_stock and law.name in ON_NUMBERS:
+            self._density = DENSITIES[law.name]
+        self.has_moving_ends = self._defines("_get_support")
         traced = partial(numerical, stacks=True)
         self._end = [traced(partial(self.end_at, side)) for side in (0, 1)]
         self._logpdf = traced(self.logpdf_at)
@@ -124,7 +133,7 @@ class StandardLaw:
         return logs is not None and np.allclose(logs, self.call(self._density, z, shapes), 1e-12, equal_nan=True)
 
     def end_at(self, side: int, *shapes: Any) -> Any:
-        if not self._moves:
+        if not self.has_moving_ends:
             return np.float64((self.law.a, self.law.b)[side])
         return self.call(lambda _, *shapes: self.law._get_support(*shapes)[side], 0.0, shapes)
 
@@ -179,6 +188,16 @@ class StandardLaw:
         ends = (np.unique(self.end_at(side, *self._ordinary)) for side in (0, 1))
         return [float(end[0]) if len(end) == 1 else None for end in ends]
 
+    def has_pole(self, side: int, shapes: Any) -> Any:
+        """Whether the density grows without bound at one end."""
+        end = self.end_at(side, *shapes)
+        near, far = (self.logpdf_at(end + (1 - 2 * side) * gap, *shapes) for gap in (1e-9, 1e-7))
+        return near > far + 0.01
+
+    @cached_property
+    def has_mirrored_ends(self) -> bool:
+        return bool(np.all(self.end_at(0, *self._ordinary) == -self.end_at(1, *self._ordinary)))
+
     @cached_property
     def has_hole(self) -> bool:
         """Whether the density may be 0 in the middle, so that `loc` has a peak between any two values."""
@@ -209,7 +228,7 @@ class StandardLaw:
     @cached_property
     def _formula(self) -> Callable[..., Value] | None:
         """The density with exact derivatives, which are many times cheaper than differences, if it can be had."""
-        if not self.is_stock or self.discrete:
+        if not self.is_stock:
             return None
         if self.law.name in DENSITIES:
             return DENSITIES[self.law.name]
@@ -231,8 +250,12 @@ class StandardLaw:
             return None
 
     def _steady(self, shapes: Any) -> list[Value]:
-        """The shapes, with no slope taken in one that must be whole."""
-        return [np.floor(v + 0.5) if p.domain.whole else v for p, v in zip(self.shapes, shapes, strict=True)]
+        """The shapes, with no slope taken in one that must be whole or has only one value."""
+        domains = (p.domain for p in self.shapes)
+        return [
+            np.float64(d.low) if d.low == d.high else np.floor(v + 0.5) if d.whole else v
+            for d, v in zip(domains, shapes, strict=True)
+        ]
 
     @cached_property
     def _has_plain_ends(self) -> bool:
@@ -242,8 +265,9 @@ class StandardLaw:
         return False
 
     def _moving_end(self, side: int, shapes: list[Value]) -> Value:
-        if self._has_plain_ends:
-            return self.law._get_support(*(v if type(v) is Expr else np.float64(1) * v for v in shapes))[side]
+        own = ENDS.get(self.law.name) if self.is_stock else None
+        if own or self._has_plain_ends:
+            return (own or self.law._get_support)(*(v if type(v) is Expr else np.float64(1) * v for v in shapes))[side]
         return self._end[side](*shapes)
 
     def ends(self, *shapes: Value) -> Interval:
@@ -256,7 +280,7 @@ class StandardLaw:
     def logpdf(self, z: Value, *shapes: Value) -> Value:
         is_traced = any(type(arg) is Expr for arg in (z, *shapes))
         if is_traced and self._formula and (allowed := self._allows(*shapes)) is not None:
-            return np.where(allowed, self._formula(z, *self._steady(shapes)), np.nan)
+            return np.where(allowed, self._formula(np.floor(z) if self.discrete else z, *self._steady(shapes)), np.nan)
         if self.kinds[0] is End.OPEN and self._fixed_ends[0] == 0:
             # In the logarithm one step suits every row, however near the end.
             return self._logpdf_by_log(np.log(z), *self._steady(shapes))

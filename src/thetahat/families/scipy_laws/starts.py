@@ -19,13 +19,20 @@ _GRID = np.linspace(-1, 1, 121)[:, None]
 
 
 @lru_cache(maxsize=256)
-def _quartiles(law: StandardLaw, known: tuple[float | None, ...]) -> tuple[Any, Any, Any, Any]:
+def _quartiles(
+    law: StandardLaw, known: tuple[float | None, ...], loose: tuple[int, ...] = ()
+) -> tuple[Any, Any, Any, Any]:
     """Trial shapes, with the two ends and the rough quartiles of each.
 
     They come from the density on a grid, since many of SciPy's quantiles take a root search each.
+    Shapes with a pole at one of the `loose` ends are left out: they lead straight up a spike.
     """
     choices = [trial_values(p.domain) if v is None else [v] for p, v in zip(law.shapes, known, strict=True)]
-    shapes = law.trials(choices)
+    shapes = law.trials(choices, 240)
+    for side in loose:
+        poles = np.broadcast_to(law.has_pole(side, shapes), shapes.shape[1])
+        shapes = shapes if poles.all() else shapes[:, ~poles]
+    shapes = shapes[:, np.linspace(0, shapes.shape[1] - 1, min(shapes.shape[1], 120)).astype(int)]
     low, high = (np.broadcast_to(law.end_at(side, *shapes), shapes.shape[1]) for side in (0, 1))
     wide = np.sinh(2.5 * _GRID) * 2.5
     z = np.select(
@@ -121,7 +128,8 @@ def ranked_starts(law: StandardLaw, data: Summary) -> list[Params]:
         shapes, loc, scale = _counts(law, data)
     else:
         known = tuple(float(data.known[name]) if name in data.known else None for name in law.names)
-        shapes, *rest = _quartiles(law, known)
+        loose = (0, 1) if data.complete and "loc" not in data.known else ()
+        shapes, *rest = _quartiles(law, known, tuple(side for side in loose if law.kinds[side] is End.OPEN))
         loc, scale = _placed(law, data, *rest)
     if not len(loc):
         return [dict.fromkeys(names, np.nan)]

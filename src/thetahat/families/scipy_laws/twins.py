@@ -141,15 +141,23 @@ SAME_FORMULAS = {"beta": "beta"}
 DOMAINS: dict[str, dict[str, Interval]] = {"nbinom": {"n": positive}, "betanbinom": {"n": positive}}
 """Shapes that SciPy lists as whole although its formulas, and their users, take any positive value."""
 
-SEARCHED = {
-    "irwinhall": {"n": Interval(1, 200)},
-    "loglaplace": {"c": Interval(0, 1e6, "neither")},
-    "tukeylambda": {"lam": Interval(-np.inf, 1, "neither")},
-}
-"""Where a shape is looked for. Beyond, a limit law or a part does the work."""
+FARTHEST = {"irwinhall": {"n": Interval(1, 200)}, "loglaplace": {"c": Interval(0, 1e6, "neither")}}
+"""Where a shape is looked for while `loc` and `scale` are free. Beyond, the limit law stands in for it."""
 
-PARTS = {"tukeylambda": {"lam": Interval(1, np.inf)}}
-"""Shapes at which the ends of the support can rest on values, though at others they cannot."""
+PARTS = {
+    "trapezoid": [{"c": Interval(0, 0)}, {"d": Interval(1, 1)}],
+    "tukeylambda": [{"lam": Interval(1, np.inf, "neither")}],
+}
+"""Shapes at which an end of the support can rest on a value, for laws with no pole at an end."""
+
+SEARCHED = {"tukeylambda": {"lam": Interval(-np.inf, 1, "neither")}}
+"""Where a shape is looked for outside the parts."""
+
+SCALING = {"dpareto_lognorm": ("u", 0.0), "genexpon": ("c", 1.0)}
+"""A shape that adds no law while `scale` is free, so that the starts need try only this value of it."""
+
+TWO_RATES = {"genhyperbolic"}
+"""Laws with shapes `abs(b) < a`, whose best fit may have the two equal."""
 
 CORNER_SHAPES = {"trapezoid": ("c", "d")}
 """Laws with shapes that are the places of corners in the standard density."""

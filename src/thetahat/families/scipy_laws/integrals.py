@@ -1,7 +1,6 @@
-"""The noncentral chi-square, F and t densities.
+"""Densities that hold a sum or an integral of positive terms: the noncentral laws and the Gauss hypergeometric.
 
-Each holds a sum or an integral of positive terms. The derivatives of its logarithm are cumulants
-under those terms as weights, so one pass gives them all.
+The derivatives of its logarithm are cumulants under those terms as weights, so one pass gives them all.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ import numpy as np
 
 from thetahat.calculus.graph import Value
 from thetahat.calculus.primitive import Order, opaque
-from thetahat.calculus.special import betaln, gammaln, softplus, stirling_remainder
+from thetahat.calculus.special import betaln, expit, gammaln, softplus, stirling_remainder
 from thetahat.calculus.special.pieces import across, in_blocks
 from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI
 
@@ -21,10 +20,10 @@ _NODES = np.arange(64.0)
 _FARTHEST = 1e8
 
 
-def _log_sum(orders: Sequence[Order], logs: Any, slope: Callable[[int, int], Any]) -> list[Value]:
+def _log_sum(orders: Sequence[Order], logs: Any, slope: Callable[..., Any]) -> list[Value]:
     """Up to three derivatives of the log of the sum of `exp(logs)` along the last axis.
 
-    Each argument adds its own part to `logs`, and `slope(i, k)` is the k-th derivative of the i-th.
+    `slope(i, j, ...)` is the derivative of `logs` in these arguments, or None if that is 0.
     """
     top = logs.max(-1, keepdims=True)
     weights = np.exp(logs - top)
@@ -34,20 +33,19 @@ def _log_sum(orders: Sequence[Order], logs: Any, slope: Callable[[int, int], Any
         return np.einsum("...j,...j->...", weights, values) / total
 
     @cache
-    def part(i: int, k: int) -> tuple[Any, Any]:
-        values = slope(i, k)
+    def part(*moved: int) -> tuple[Any, Any]:
+        values = slope(*moved)
         return (0.0, 0.0) if values is None else ((centre := mean(values)), values - centre[..., None])
 
     def derivative(order: Order) -> Value:
         moved = [i for i, count in enumerate(order) for _ in range(count)]
         if len(moved) < 2:
-            return part(moved[0], 1)[0] if moved else top[..., 0] + np.log(total)
-        first = [part(i, 1)[1] for i in moved]
-        own = part(moved[0], len(moved))[0] if len(set(moved)) == 1 else 0.0
+            return part(*moved)[0] if moved else top[..., 0] + np.log(total)
+        first = [part(i)[1] for i in moved]
         if len(moved) == 2:
-            return own + mean(first[0] * first[1])
-        pairs = (part(moved[k - 1], 2)[1] * first[k] for k in range(3) if moved[k - 1] == moved[k - 2])
-        return own + mean(first[0] * first[1] * first[2] + sum(pairs))
+            return part(*moved)[0] + mean(first[0] * first[1])
+        pairs = (part(*moved[:k], *moved[k + 1 :])[1] * first[k] for k in range(3))
+        return part(*moved)[0] + mean(first[0] * first[1] * first[2] + sum(pairs))
 
     return [derivative(order) for order in orders]
 
@@ -72,7 +70,10 @@ def _series(orders: Sequence[Order], log_y: Value, b: Value, *above: Value) -> l
         terms = np.log(factors) if k == 0 else (1, -1, 2)[k - 1] / factors**k
         return np.concatenate([[0.0], terms.cumsum()])[index]
 
-    def slope(i: int, k: int) -> Any:
+    def slope(*moved: int) -> Any:
+        i, k = moved[0], len(moved)
+        if moved[-1] != i:
+            return None
         return (j if k == 1 else None) if i == 0 else -rising(b, k) if i == 1 else rising(above[0], k)
 
     logs = j * across(log_y) + across(np.log(stride)) - rising(1.0, 0) - rising(b, 0) + sum(rising(a, 0) for a in above)
@@ -116,7 +117,7 @@ def _log_tilted(orders: Sequence[Order], power: Value, y: Value) -> list[Value]:
     excess = np.expm1(w)
     parts = w - excess * (1 + excess / 2), excess
     logs = across(power) * parts[0] + across(y) * parts[1] + np.log(0.3 * width * (1 + 0.6 * spread))
-    return _log_sum(orders, logs, lambda i, k: parts[i] if k == 1 else None)
+    return _log_sum(orders, logs, lambda i, *more: None if more else parts[i])
 
 
 def nct(x: Value, df: Value, nc: Value) -> Value:
@@ -125,3 +126,40 @@ def nct(x: Value, df: Value, nc: Value) -> Value:
     y = nc * x * np.exp(log_mode)
     constant = np.log(df / np.pi) / 2 - stirling_remainder(2 / df) - LOG_ROOT_TWO_PI - (1 + nc * nc) / 2
     return constant + (df + 1) * log_mode + y + _log_tilted(df + 1, y)
+
+
+@opaque(None, None, None, None)
+@in_blocks
+def _log_euler(orders: Sequence[Order], *args: Value) -> list[Value]:
+    """The log of the integral of `x**(a - 1) * (1 - x)**(b - 1) * (1 + z * x)**-c` from 0 to 1.
+
+    SciPy's `hyp2f1` is off by whole factors at shapes that a search reaches, and the search would seek those out.
+    """
+    a, b, c, z = map(across, args)
+    low, high = -80.0, 80.0
+    while True:
+        # Evenly spaced in the logit of x, but for the far tails, and ever closer around the mass.
+        step = (high - low) / 399
+        u = low + step * np.arange(400.0)
+        logit = u + np.sinh(u / 4) / 70
+        x, rest = expit(logit), expit(-logit)
+        parts = -softplus(-logit), -softplus(logit), -np.log(rest + (1 + z) * x)
+        logs = a * parts[0] + b * parts[1] + c * parts[2] + np.log(step * (1 + np.cosh(u / 4) / 280))
+        matters = logs > logs.max(-1, keepdims=True) - 40
+        first, last = matters.argmax(-1, keepdims=True), 399 - matters[..., ::-1].argmax(-1, keepdims=True)
+        if np.all((last - first > 100) | (step < 1e-9)):
+            break
+        low, high = low + step * (first - 1), low + step * (last + 1)
+
+    def slope(*moved: int) -> Any:
+        k = moved.count(3)
+        if not k:
+            return parts[moved[0]] if len(moved) == 1 else None
+        in_z = (-1, 1, -2)[k - 1] * (x * np.exp(parts[2])) ** k
+        return c * in_z if k == len(moved) else in_z if moved[:-k] == (2,) else None
+
+    return _log_sum(orders, logs, slope)
+
+
+def gausshyper(x: Value, a: Value, b: Value, c: Value, z: Value) -> Value:
+    return (a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - c * np.log1p(z * x) - _log_euler(a, b, c, z)

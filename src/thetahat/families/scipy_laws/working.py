@@ -1,7 +1,4 @@
-"""A SciPy law by the ends of its support, so that covering the data is a plain bound.
-
-A corner of the density is a parameter too, so that the search can rest it on a value.
-"""
+"""SciPy's laws in parameters that suit the search."""
 
 from __future__ import annotations
 
@@ -13,16 +10,99 @@ import numpy as np
 
 from thetahat.calculus.graph import Expr, Value, variable
 from thetahat.calculus.lanes import Lane
-from thetahat.families.domains import Interval, Parameter, Units, real
+from thetahat.families.domains import Interval, Parameter, Units, positive, real
 from thetahat.families.family import Family, Params
 from thetahat.families.scipy_laws.standard import End
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import viewed
+from thetahat.families.wrapped import viewed, without
 
 if TYPE_CHECKING:
     from thetahat.families.scipy_laws.law import ScipyLaw
 
 _SIDES = ("low", "high")
+
+
+class Recast(Family):
+    """The laws of `law` in other parameters."""
+
+    def __init__(self, law: ScipyLaw) -> None:
+        self._law, self.name, self.spikes = law, law.name, law.spikes
+
+    def anchored(self, params: Params) -> Params:
+        """From SciPy's parameters to these."""
+        raise NotImplementedError
+
+    def placed(self, params: Params) -> Params:
+        """The other way."""
+        raise NotImplementedError
+
+    def ends(self, **params: Value) -> Interval:
+        return self._law.ends(**self.placed(params))
+
+    def logpdf(self, x: Value, /, **params: Value) -> Value:
+        return self._law.logpdf(x, **self.placed(params))
+
+    def logcdf(self, x: Value, /, **params: Value) -> Value:
+        return self._law.logcdf(x, **self.placed(params))
+
+    def logsf(self, x: Value, /, **params: Value) -> Value:
+        return self._law.logsf(x, **self.placed(params))
+
+    def _seen(self, data: Summary) -> Summary:
+        if data.known.keys() <= set(self._law.names):
+            return data
+        placed = self.placed(dict.fromkeys(self.names, np.float64("nan")) | data.known)
+        return viewed(data, data.x, {name: value for name, value in placed.items() if not np.isnan(value).any()})
+
+    def start(self, data: Summary) -> Params:
+        return self.anchored(self._law.start(self._seen(data)))
+
+    def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
+        return self._law.may_have_other_peaks(self._seen(data), self.placed(params))
+
+    def restarts(self, data: Summary) -> Iterator[Params]:
+        return map(self.anchored, self._law.restarts(self._seen(data)))
+
+    def degenerate(self, data: Summary, params: Params) -> str | None:
+        return self._law.degenerate(self._seen(data), self.placed(params))
+
+
+class Without(Recast):
+    """Without a shape that only does what `scale` does."""
+
+    def __init__(self, law: ScipyLaw, name: str, value: float) -> None:
+        super().__init__(law)
+        self._given, self.parameters = {name: value}, tuple(p for p in law.parameters if p.name != name)
+
+    def anchored(self, params: Params) -> Params:
+        return {name: params[name] for name in self.names}
+
+    def placed(self, params: Params) -> Params:
+        return params | self._given
+
+
+class ByRates(Recast):
+    """For `abs(b) < a`: by the rates at which the two tails fall, so that this condition is a plain bound.
+
+    A rate stops just short of 0, where the tail has become a power and the formula has no slope.
+    """
+
+    def __init__(self, law: ScipyLaw) -> None:
+        super().__init__(law)
+        names, searched = {"a": "left_rate", "b": "right_rate"}, Interval(1e-8, np.inf)
+        self.parameters = tuple(
+            Parameter(names[p.name], positive, search=searched) if p.name in names else p for p in law.parameters
+        )
+
+    def anchored(self, params: Params) -> Params:
+        return without(params, "a", "b") | {
+            "left_rate": params["a"] + params["b"],
+            "right_rate": params["a"] - params["b"],
+        }
+
+    def placed(self, params: Params) -> Params:
+        left, right = params["left_rate"], params["right_rate"]
+        return without(params, "left_rate", "right_rate") | {"a": (left + right) / 2, "b": (left - right) / 2}
 
 
 def _marks(law: ScipyLaw, shapes: list[Value]) -> dict[str, Value]:
@@ -48,13 +128,18 @@ def by_ends(law: ScipyLaw, held: Collection[str]) -> ByEnds | None:
     return ByEnds(law, pivots, at_loc) if len(pivots) > len(at_loc) else None
 
 
-class ByEnds(Family):
+class ByEnds(Recast):
+    """By the ends of the support, so that covering the data is a plain bound.
+
+    A corner of the density is a parameter too, so that the search can rest it on a value.
+    """
+
     def __init__(self, law: ScipyLaw, pivots: dict[str, str], at_loc: list[str]) -> None:
         """`pivots` gives the parameter that each mark stands in for. A mark at `loc` is `loc` itself."""
-        self._law, self.name, self.spikes = law, law.name, law.spikes
+        super().__init__(law)
         self._names = {mark: "loc" if mark in at_loc else mark for mark in pivots}
         self._pivots = {pivot: mark for mark, pivot in pivots.items() if mark not in at_loc}
-        self.kinks = "mode" if "mode" in pivots else None
+        self.kinks = next((mark for mark in pivots if mark not in _SIDES), None)
         kinds = dict(zip(_SIDES, law.standard.kinds, strict=True))
         # An end with no parameter of its own moves with the other. If it may rest on a value, that needs a box.
         boxed = any(kind is End.STEP and side not in pivots for side, kind in kinds.items())
@@ -86,31 +171,6 @@ class ByEnds(Family):
 
     def ends(self, **params: Value) -> Interval:
         at = {mark: params[name] for mark, name in self._names.items() if mark in _SIDES}
-        return replace(self._law.ends(**self.placed(params)), **at)
-
-    def logpdf(self, x: Value, /, **params: Value) -> Value:
-        return self._law.logpdf(x, **self.placed(params))
-
-    def logcdf(self, x: Value, /, **params: Value) -> Value:
-        return self._law.logcdf(x, **self.placed(params))
-
-    def logsf(self, x: Value, /, **params: Value) -> Value:
-        return self._law.logsf(x, **self.placed(params))
-
-    def _seen(self, data: Summary) -> Summary:
-        if data.known.keys() <= set(self._law.names):
-            return data
-        placed = self.placed(dict.fromkeys(self.names, np.float64("nan")) | data.known)
-        return viewed(data, data.x, {name: value for name, value in placed.items() if not np.isnan(value).any()})
-
-    def start(self, data: Summary) -> Params:
-        return self.anchored(self._law.start(self._seen(data)))
-
-    def may_have_other_peaks(self, data: Summary, params: Params) -> Lane:
-        return self._law.may_have_other_peaks(self._seen(data), self.placed(params))
-
-    def restarts(self, data: Summary) -> Iterator[Params]:
-        return map(self.anchored, self._law.restarts(self._seen(data)))
-
-    def degenerate(self, data: Summary, params: Params) -> str | None:
-        return self._law.degenerate(self._seen(data), self.placed(params))
+        if "low" in at and "high" not in at and "loc" in params and self._law.standard.has_mirrored_ends:
+            at["high"] = 2 * params["loc"] - at["low"]
+        return replace(super().ends(**params), **at)
