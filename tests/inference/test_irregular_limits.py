@@ -189,3 +189,20 @@ def test_the_law_of_a_tail_sets_no_limit_on_either_side_of_a_scale():
     for law in (stats.genextreme(-0.33, -7.07, 0.0067), stats.genextreme(0.19, -2985, 570)):
         assert law.logpdf(x).sum() - len(x) * law.logsf(floor) > fit.loglik - DROP
     assert fit.confint()["scale"] == (0, np.inf)
+
+
+def test_an_interval_takes_in_a_lesser_peak_that_is_plausible():
+    x, grid = np.array([-5, -4.5, 4.6, 5.2]), np.linspace(-8, 8, 160_001)
+    fit = th.fit(x, "cauchy", fixed={"scale": 0.3})
+    plausible = grid[stats.cauchy.logpdf(x[:, None], grid, 0.3).sum(0) >= fit.loglik - DROP]
+    assert fit.confint()["loc"] == pytest.approx(plausible[[0, -1]], abs=2e-4)
+    assert fit.quantile(0.5).confint() == pytest.approx(plausible[[0, -1]], abs=2e-3)
+
+
+def test_inference_about_an_angle_does_not_depend_on_where_the_turn_starts():
+    x = np.random.default_rng(0).vonmises(0, 2, 30)
+    x -= stats.circmean(x, np.pi, -np.pi)
+    plain, turned = th.fit(x, "von_mises"), th.fit(x + 3.1, "von_mises")
+    assert turned.test({"mu": 3.3 - 2 * np.pi}, "wald").statistic == pytest.approx((0.2 / plain.se["mu"]) ** 2)
+    low, high = (np.array(fit.confint(method="bootstrap", kind="cases", reps=99)["mu"]) for fit in (plain, turned))
+    assert high == pytest.approx(low + 3.1)

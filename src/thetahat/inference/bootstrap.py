@@ -20,7 +20,7 @@ from thetahat.estimate.groups_stacked import Stacked, arrays_of
 from thetahat.estimate.result import Status
 from thetahat.inference import simulate, targets
 from thetahat.inference.covariance import loose_inverse, row_scores
-from thetahat.inference.fitted import Fitted
+from thetahat.inference.fitted import Fitted, unwrapped
 from thetahat.inference.offers import Replicable
 from thetahat.inference.quantities import Feature, Quantity, feature_of, law_of
 from thetahat.inference.reference import MOST_FAILED
@@ -121,7 +121,7 @@ def usable_refits(loglik: Floats) -> Any:
 
 def _replicate_value(fitted: Fitted, quantity: Quantity, found: Stacked, index: int) -> Any:
     result = fitted.result
-    params = result.params | {name: column[index] for name, column in found.params.items()}
+    params = result.params | {name: unwrapped(result, name, column[index]) for name, column in found.params.items()}
     if not isinstance(quantity, Feature):
         return quantity.of_params(params)
     law = law_of(found.result(index))
@@ -134,7 +134,7 @@ def _values(fitted: Fitted, quantity: Quantity, found: Stacked, usable: Any) -> 
     indices, family = np.flatnonzero(usable).tolist(), fitted.result.family
     if not (isinstance(quantity, Feature) and family):
         return np.array([np.ravel(_replicate_value(fitted, quantity, found, i)) for i in indices], dtype=float)
-    params = {name: column[usable, None] for name, column in found.params.items()}
+    params = {name: unwrapped(fitted.result, name, column[usable, None]) for name, column in found.params.items()}
     at = np.ravel(quantity.at)
     values = np.array(np.broadcast_to(feature_of(family, quantity.kind, at, params), (len(indices), len(at))))
     # At a limit the family's own parameters may no longer tell the law.

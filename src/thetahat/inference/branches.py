@@ -80,7 +80,7 @@ def at_limit_laws(peak: Peak, names: Sequence[str], level: float) -> Floats:
     return np.where((np.reshape(values, (-1, 1, len(names))) == ends).any(0), ends, np.nan)
 
 
-def _branched(peak: Peak) -> Model | None:
+def branched(peak: Peak) -> Model | None:
     """The peak's surface, if it is a plain likelihood on which a profile may have more than one branch."""
     model = peak.surface
     if not isinstance(model, Model) or not model.task.is_plain:
@@ -102,9 +102,13 @@ def _plausible_points(model: Model, cutoff: float, top: float) -> Floats:
     return np.array([c.point for c in climbs if cutoff + 1e-3 < c.value < top + 1e-5 and not model.degenerate(c.point)])
 
 
+def _hull(one: Floats, other: Floats) -> Floats:
+    return np.array([np.fmin(one[0], other[0]), np.fmax(one[1], other[1])])
+
+
 def widened_quantity(peak: Peak, quantity: Quantity, found: Floats, level: float) -> Floats:
     """The limits of a quantity, as two lines, moved out to its values in any other plausible part of the family."""
-    if not (model := _branched(peak)):
+    if not (model := branched(peak)):
         return found
     count, cutoff = found.shape[1], peak.top - drop_for(level)
     laws = [(limit, law) for limit, law in _plausible_laws(model.task, cutoff) if limit.rival]
@@ -112,7 +116,7 @@ def widened_quantity(peak: Peak, quantity: Quantity, found: Floats, level: float
         lesser = law.peak(_PURPOSE)
         aims = replace(targets.of_quantity(lesser, quantity, count), is_known=np.isinf(found))
         own = limits(aims, level, short=peak.top - lesser.top)
-        found = np.array([np.fmin(found[0], own[0]), np.fmax(found[1], own[1])])
+        found = _hull(found, own)
     in_doubt = laws or peak.result.limit or model.may_have_other_peaks(peak.point.tolist())
     if in_doubt and peak.is_batchable and len(points := _plausible_points(model, cutoff, peak.top)):
         found = extremes.from_points(targets.of_quantity(peak, quantity, count), points, found, drop_for(level))
@@ -121,9 +125,13 @@ def widened_quantity(peak: Peak, quantity: Quantity, found: Floats, level: float
 
 def widened(peak: Peak, names: Sequence[str], found: Floats, level: float) -> Floats:
     """The limits of some parameters, as two lines, each moved out until no fit with it fixed is plausible."""
-    if not (model := _branched(peak)):
+    if not (model := branched(peak)):
         return found
     result, family, found = peak.result, model.task.family, found.copy()
+    if model.may_have_other_peaks(peak.point.tolist()):
+        for point in _plausible_points(model, peak.top - drop_for(level), peak.top):
+            params = model.params(point.tolist())
+            found = _hull(found, np.array([[params[name] for name in names]] * 2))
     for index, name in enumerate(names):
         ends, value = _ends(model.task, name), np.float64(result.params[name])
         units = next(p.units for p in family.parameters if p.name == name)

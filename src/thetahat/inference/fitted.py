@@ -126,6 +126,14 @@ def domains(family: Family | None) -> dict[str, Interval]:
     return {parameter.name: parameter.domain for parameter in family.parameters} if family else {}
 
 
+def unwrapped(result: Result, name: str, values: Any) -> Any:
+    """Values of a parameter. Those of an angle are each taken on the turn that is nearest to the estimate."""
+    family = result.family
+    if not (family and family.period and name == family.leading):
+        return values
+    return values - family.period * np.round((values - result.params[name]) / family.period)
+
+
 def support_edges(result: Result) -> list[str]:
     """The parameters that are estimated by an extreme observation, as an end of the support."""
     return [name for name, reason in result.edges.items() if reason == "support"]

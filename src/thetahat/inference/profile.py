@@ -62,7 +62,10 @@ def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
         return np.zeros((2, 0))
     plain = _own_coordinates(peak)
     if (quick := contour.coordinate_limits(plain or peak, names, drop_for(level))) is not None:
-        return branches.widened(peak, names, quick, level)
+        if not branches.branched(peak):
+            return quick
+        known = branches.at_limit_laws(peak, names, level)
+        return branches.widened(peak, names, np.where(np.isnan(known), quick, known), level)
     known, found = branches.at_limit_laws(peak, names, level), np.empty((2, len(names)))
     # A parameter that mixes several working coordinates is easier to follow as a coordinate of its own.
     is_mixed = (targets.of_parameters(peak, names).dependence().sum(1) > 1) & bool(plain)

@@ -16,7 +16,14 @@ from thetahat.inference import nesting, profile, targets
 from thetahat.inference.branches import holding
 from thetahat.inference.covariance import expected_information, loose_inverse
 from thetahat.inference.entries import entry, with_entries
-from thetahat.inference.fitted import Fitted, domains, refuse_at_support_edge, refuse_collinear, support_edges
+from thetahat.inference.fitted import (
+    Fitted,
+    domains,
+    refuse_at_support_edge,
+    refuse_collinear,
+    support_edges,
+    unwrapped,
+)
 from thetahat.inference.march import check_height
 from thetahat.inference.peak import Peak
 from thetahat.inference.record import Test
@@ -35,7 +42,7 @@ def _checked_null(fitted: Fitted, null: Any) -> dict[str, float]:
     for name, given in null.items():
         numbers = as_numbers(given, f"{name} in the test")
         for index, number in np.ndenumerate(numbers):
-            values[name + (f"[{','.join(map(str, index))}]" if index else "")] = float(number)
+            values[name + (f"[{','.join(map(str, index))}]" if index else "")] = float(unwrapped(result, name, number))
     for name, value in values.items():
         if name not in result.free:
             raise unknown_name("estimated parameter", name, result.free)
