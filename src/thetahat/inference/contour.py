@@ -103,34 +103,35 @@ def coordinate_limits(peak: Peak, names: Sequence[str], drop: float) -> Floats |
     # A long step could pass over a higher peak unseen.
     if not set(names) <= set(own) or model.may_have_other_peaks(peak.point.tolist()):
         return None
-    if (points := _coordinate_points(peak, map(own.index, names), drop)) is None:
+    if (corners := _coordinate_corners(peak, map(own.index, names), drop)) is None:
         return None
-    ends = iter(map(model.working_params, points))
-    return np.array([sorted((next(ends)[name], next(ends)[name])) for name in names]).T
+    low, high = map(model.working_params, corners)
+    return np.array([sorted((low[name], high[name])) for name in names]).T
 
 
 def is_closed(peak: Peak, drop: float) -> bool:
     """Whether the contour is near enough to an ellipse for Newton's method to find both limits of each coordinate."""
     size = len(peak.point)
     if size <= _MOST_ON_FLOATS:
-        return _coordinate_points(peak, range(size), drop) is not None
+        return _coordinate_corners(peak, range(size), drop) is not None
     entries, sides = both_sides(np.arange(size))
     return not np.isnan(limit_points(peak, coordinate_jets(np.eye(size)), entries, sides, drop)).any()
 
 
-def _coordinate_points(peak: Peak, indices: Iterable[int], drop: float) -> list[list[float]] | None:
-    """The points of the lower and the upper limit of each of these coordinates, unless one is not found."""
-    origin, spread, points = peak.point.tolist(), peak.spread.tolist(), []
+def _coordinate_corners(peak: Peak, indices: Iterable[int], drop: float) -> tuple[list[float], list[float]] | None:
+    """The point with these coordinates at their lower limits, and the one at their upper, unless one is not found."""
+    origin, spread = peak.point.tolist(), peak.spread.tolist()
+    corners = origin.copy(), origin.copy()
     for index in indices:
-        reach = math.sqrt(2 * drop / spread[index][index])
+        reach, advance = math.sqrt(2 * drop / spread[index][index]), _stepper(len(origin), index).single
         # The contour is bent the same way on both sides, so the lower limit shows where to start for the upper.
         last = origin
-        for step in (-reach, 2 * reach):
+        for corner, step in zip(corners, (-reach, 2 * reach), strict=True):
             start = [x + step * slope for x, slope in zip(last, spread[index], strict=True)]
-            if (point := _coordinate_limit(peak, index, start, step, drop)) is None:
+            if (found := _coordinate_limit(peak, advance, origin, start, step, drop)) is None:
                 return None
-            points.append(last := point)
-    return points
+            last, corner[index] = found, found[index]
+    return corners
 
 
 @cache
@@ -162,9 +163,12 @@ def _stepper(size: int, index: int) -> Formula:
     return Formula.of(step, 4 + 2 * size + size * size)
 
 
-def _coordinate_limit(peak: Peak, index: int, point: list[float], side: float, drop: float) -> list[float] | None:
-    surface, step, settled = peak.surface, _stepper(len(point), index).single, False
-    base, low, high = peak.point.tolist(), surface.low, surface.high
+def _coordinate_limit(
+    peak: Peak, step: Callable[..., Any], base: list[float], point: list[float], side: float, drop: float
+) -> list[float] | None:
+    """From a first guess, which is halved towards `base` while it is impossible or far outside."""
+    surface, settled = peak.surface, False
+    low, high = surface.low, surface.high
     for _ in range(_MOST_STEPS):
         sound = all(map(lt, low, point)) and all(map(lt, point, high))
         if settled:
