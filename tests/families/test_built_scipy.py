@@ -10,7 +10,7 @@ from scipy.stats._distr_params import distcont, distdiscrete
 import thetahat as th
 from thetahat.families.distribution import Distribution
 from thetahat.families.scipy_laws import adapt
-from thetahat.families.scipy_laws.densities import DENSITIES
+from thetahat.families.scipy_laws.densities import DENSITIES, TAILS
 from thetahat.families.scipy_laws.twins import SAME_FORMULAS, TWINS
 from thetahat.likelihood.model import Model
 
@@ -143,13 +143,18 @@ def test_a_limit_that_is_higher_than_an_interior_peak_wins():
 def test_a_rewritten_density_is_scipys(name):
     law, shapes = getattr(stats, name), SHAPES[name]
     x = law.ppf([0.01, 0.3, 0.6, 0.99], *shapes)
-    assert DENSITIES[name](x, *map(np.float64, shapes)) == pytest.approx(law.logpdf(x, *shapes), abs=1e-9)
+    theirs = law.logpmf if isinstance(law, stats.rv_discrete) else law.logpdf
+    assert DENSITIES[name](x, *map(np.float64, shapes)) == pytest.approx(theirs(x, *shapes), abs=1e-9)
 
 
-def test_the_crystal_balls_tails_are_scipys():
-    x, ours = np.array([-9.0, -2.5, -1.0, 3.0]), adapt(stats.crystalball).law({"beta": 2, "m": 3, "loc": 0, "scale": 1})
-    assert ours.cdf(x) == pytest.approx(stats.crystalball.cdf(x, 2, 3))
-    assert ours.sf(x) == pytest.approx(stats.crystalball.sf(x, 2, 3))
+@pytest.mark.parametrize("name", TAILS)
+def test_rewritten_tails_are_scipys(name):
+    family, params = example(name)
+    shares, ours, theirs = np.array([1e-3, 0.02, 0.3, 0.999]), family.law(params), frozen(name, params)
+    x = theirs.ppf(shares)
+    assert ours.cdf(x) == pytest.approx(theirs.cdf(x))
+    assert ours.sf(x) == pytest.approx(theirs.sf(x))
+    assert ours.ppf(shares) == pytest.approx(x)
 
 
 def test_a_corner_that_moves_with_two_parameters_is_followed():

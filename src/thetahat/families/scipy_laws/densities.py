@@ -129,6 +129,11 @@ def _genhalflogistic(x: Value, c: Value) -> Value:
     return np.log(2) + (c - 1) * y - 2 * softplus(-y)
 
 
+def _genhalflogistic_tail(upper: bool, x: Value, c: Value) -> Value:
+    y = shaped_log(x, -c)
+    return np.log(2) - softplus(y) if upper else log1mexp(-y) - softplus(-y)
+
+
 @lru_cache(maxsize=32)
 def _irwinhall_pieces(n: int) -> Any:
     """The polynomial between each two whole numbers, as a row. Each term added is an integral over a unit window."""
@@ -172,12 +177,18 @@ def _truncnorm(x: Value, a: Value, b: Value) -> Value:
     return standard_logpdf(x) - near - log1mexp(far - near)
 
 
-def _truncweibull_min(x: Value, c: Value, a: Value, b: Value) -> Value:
-    def above_a(y: Value) -> Value:
-        """`y**c - a**c`."""
-        return y**c * np.where(a > 0, -np.expm1(c * np.log(np.where(a > 0, a, 1.0) / y)), 1.0)
+def _power_gap(low: Value, high: Value, c: Value) -> Value:
+    """`high**c - low**c`."""
+    return high**c * np.where(low > 0, -np.expm1(c * np.log(np.where(low > 0, low, 1.0) / high)), 1.0)
 
-    return np.log(c) + (c - 1) * np.log(x) - above_a(x) - log1mexp(-above_a(b))
+
+def _truncweibull_min(x: Value, c: Value, a: Value, b: Value) -> Value:
+    return np.log(c) + (c - 1) * np.log(x) - _power_gap(a, x, c) - log1mexp(-_power_gap(a, b, c))
+
+
+def _truncweibull_min_tail(upper: bool, x: Value, c: Value, a: Value, b: Value) -> Value:
+    below, above = np.maximum(_power_gap(a, x, c), 0.0), np.maximum(_power_gap(x, b, c), 0.0)
+    return (log1mexp(-above) - below if upper else log1mexp(-below)) - log1mexp(-_power_gap(a, b, c))
 
 
 def _tukey_rise(logit: Value, lam: Value) -> Value:
@@ -239,7 +250,15 @@ DENSITIES: dict[str, Callable[..., Value]] = {
     "vonmises_line": lambda x, kappa: -2 * kappa * np.sin(x / 2) ** 2 - log_i0e(kappa) - 2 * LOG_ROOT_TWO_PI,
 }
 
-ON_NUMBERS = {"dpareto_lognorm", "gausshyper", "genexpon", "tukeylambda"}
+ON_NUMBERS = {
+    "dpareto_lognorm",
+    "gausshyper",
+    "genexpon",
+    "genhalflogistic",
+    "trapezoid",
+    "truncweibull_min",
+    "tukeylambda",
+}
 """Laws whose density in SciPy is wrong at some estimates, so that ours serves for plain numbers too."""
 
 ENDS: dict[str, Callable[..., tuple[Value, Value]]] = {
@@ -251,5 +270,7 @@ TAILS: dict[str, Callable[..., Value]] = {
     "crystalball": _crystalball_tail,
     "dpareto_lognorm": _dpareto_lognorm_tail,
     "genexpon": _genexpon_tail,
+    "genhalflogistic": _genhalflogistic_tail,
+    "truncweibull_min": _truncweibull_min_tail,
 }
 """Log tails, upper or lower, where SciPy's overflow or lose their digits at shapes that a fit can reach."""

@@ -1,6 +1,7 @@
 """The family of a SciPy distribution."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import scipy
 
 from thetahat.calculus.graph import Expr, Value
 from thetahat.calculus.lanes import Lane
+from thetahat.calculus.special import log1mexp
 from thetahat.errors import DataError
 from thetahat.families import numeric
 from thetahat.families.domains import Interval, Parameter, Units, integer, positive, real
@@ -32,7 +34,7 @@ from thetahat.families.scipy_laws.twins import (
     TWINS,
     TWO_RATES,
 )
-from thetahat.families.scipy_laws.working import ByRates, Recast, Without, by_ends
+from thetahat.families.scipy_laws.working import ByRates, ByReach, Recast, Without, by_ends
 from thetahat.families.shifted import closes_on_a_value, family_of
 from thetahat.families.summary import Summary
 from thetahat.families.wrapped import is_endless, moved_ends, viewed, widened
@@ -100,6 +102,8 @@ class ScipyLaw(Family):
         if self._is_limit and twice and not {"scale", twice[0]} & set(held):
             # Only the whole family need show that it has a ridge.
             self.working = Without(self, *twice)
+        elif self._part and self.standard.has_mirrored_ends and "scale" in held and self.names[0] not in held:
+            self.working = ByReach(self, held)
         elif self._key in TWO_RATES:
             self.working = ByRates(self)
         else:
@@ -218,16 +222,28 @@ class ScipyLaw(Family):
     def mean(self, **params: Value) -> Value:
         if self._twin and self._ours:
             return self._ours.mean(**self._twin.ours(params))
-        return self.standard.law.mean(**params)
+        return self._moment(self.standard.law.mean, params, lambda: numeric.moment(self, params, 1))
 
     def variance(self, **params: Value) -> Value:
         if self._twin and self._ours:
             return self._ours.variance(**self._twin.ours(params))
-        return self.standard.law.var(**params)
+        return self._moment(self.standard.law.var, params, lambda: numeric.moment(self, params, 2, self.mean(**params)))
+
+    def _moment(self, theirs: Callable[..., Value], params: Params, integral: Callable[[], Value]) -> Value:
+        if self._key not in TAILS:
+            return theirs(**params)
+        # Where SciPy's tails give out, so do its moments.
+        with suppress(OverflowError), np.errstate(all="ignore"):
+            if not np.isnan(value := theirs(**params)).any():
+                return value
+        return integral()
 
     def draw(self, rng: np.random.Generator, count: Any, /, **params: Value) -> Any:
         if self._twin and self._ours:
             return self._ours.draw(rng, count, **self._twin.ours(params))
+        if self._key in TAILS:
+            logq = -rng.standard_exponential(count)
+            return self.quantile(log1mexp(logq), logq, **params)
         whole = {p.name: np.asarray(params[p.name]).astype(int) for p in self.parameters if p.domain.whole}
         return self.standard.law.rvs(**params | whole, size=count, random_state=rng)
 
@@ -261,6 +277,8 @@ class ScipyLaw(Family):
         if self.corner is not None and "loc" not in data.known and "scale" not in data.known:
             # One search already tries the corner all across the data.
             return
+        if self.corner_shapes and np.ptp(data.x) > 0 and not self._starts_at_the_top(data):
+            yield highest_trapezoid(data)
         free = [name for name in self.standard.names if name not in data.known]
         guesses = self._guesses(data)
         chosen = guesses[:1]

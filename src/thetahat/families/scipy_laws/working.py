@@ -10,7 +10,7 @@ import numpy as np
 
 from thetahat.calculus.graph import Expr, Value, variable
 from thetahat.calculus.lanes import Lane
-from thetahat.families.domains import Interval, Parameter, Units, positive, real
+from thetahat.families.domains import Interval, Parameter, Units, location, positive, real
 from thetahat.families.family import Family, Params
 from thetahat.families.scipy_laws.standard import End
 from thetahat.families.summary import Summary
@@ -105,6 +105,26 @@ class ByRates(Recast):
         return without(params, "left_rate", "right_rate") | {"a": (left + right) / 2, "b": (left - right) / 2}
 
 
+class ByReach(Recast):
+    """For a support of `loc - scale / shape` to `loc + scale / shape`, when the scale is held: by its ends."""
+
+    def __init__(self, law: ScipyLaw, held: Collection[str]) -> None:
+        super().__init__(law)
+        _, loc, scale = law.parameters
+        self.parameters = location("low"), loc if "loc" in held else location("high"), scale
+
+    def anchored(self, params: Params) -> Params:
+        ends = self._law.ends(**params)
+        return {name: (params | {"low": ends.low, "high": ends.high})[name] for name in self.names}
+
+    def placed(self, params: Params) -> Params:
+        loc, scale = params["loc"] if "loc" in params else (params["low"] + params["high"]) / 2, params["scale"]
+        return dict(zip(self._law.names, (scale / (loc - params["low"]), loc, scale), strict=True))
+
+    def ends(self, **params: Value) -> Interval:
+        return Interval(params["low"], params["high"] if "high" in params else 2 * params["loc"] - params["low"])
+
+
 def _marks(law: ScipyLaw, shapes: list[Value]) -> dict[str, Value]:
     """The finite ends and the corners of the standard density."""
     ends = law.standard.ends(*shapes)
@@ -139,7 +159,7 @@ class ByEnds(Recast):
         super().__init__(law)
         self._names = {mark: "loc" if mark in at_loc else mark for mark in pivots}
         self._pivots = {pivot: mark for mark, pivot in pivots.items() if mark not in at_loc}
-        self.kinks = next((mark for mark in pivots if mark not in _SIDES), None)
+        self.kinks = "mode" if "mode" in pivots else None
         kinds = dict(zip(_SIDES, law.standard.kinds, strict=True))
         # An end with no parameter of its own moves with the other. If it may rest on a value, that needs a box.
         boxed = any(kind is End.STEP and side not in pivots for side, kind in kinds.items())
