@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import thetahat as th
 
@@ -78,3 +78,25 @@ def test_a_quantile_with_no_formula_has_limits_at_each_row():
         [(None, None)] * 3 + [(0.3, 5)] * 2,
     )
     assert fit.at({"x": [0, 2], "site": ["a", "b"]}).quantile(0.9).confint()[1][1] == pytest.approx(high, rel=1e-4)
+
+
+@pytest.mark.parametrize(("seed", "status"), [(0, "boundary"), (6, "maximum")])
+def test_a_slope_has_the_limits_that_a_rival_limit_law_allows(seed, status):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=40)
+    y = x + stats.skewnorm(3).rvs(40, random_state=rng)
+    fit, shapes = th.regress({"x": x, "y": y}, "y ~ x", "skew_normal"), np.sinh(np.arange(-1.0, 5))
+
+    def profile(slope):
+        """The best of the half-normal, which has a closed form, and of climbs from a spread of shapes."""
+        e = y - slope * x
+        heights = [stats.halfnorm.logpdf(e, e.min(), np.sqrt(np.mean((e - e.min()) ** 2))).sum()]
+
+        def loss(p):
+            z = (e - p[0]) / np.exp(p[1])
+            return np.sum(z * z / 2 + p[1] + np.log(np.pi / 2) / 2 - special.log_ndtr(p[2] * z))
+
+        return max(*heights, *(-optimize.minimize(loss, [0, 0, a], method="Nelder-Mead").fun for a in shapes))
+
+    assert fit.status == status
+    assert [fit.loglik - profile(limit) for limit in fit.confint()["loc:x"]] == pytest.approx([DROP] * 2, abs=2e-3)

@@ -56,6 +56,15 @@ def _own_coordinates(peak: Peak) -> Peak | None:
     return None
 
 
+def _checks_for(peak: Peak) -> Any:
+    """The module that looks for other branches of this kind of surface."""
+    if isinstance(peak.surface, Model) or not (peak.result.family and peak.result.family.limits):
+        return branches
+    from thetahat.inference.regression import branches as of_regression
+
+    return of_regression
+
+
 @np.errstate(all="ignore")
 def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
     if not names:
@@ -66,14 +75,15 @@ def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
             return quick
         known = branches.at_limit_laws(peak, names, level)
         return branches.widened(peak, names, np.where(np.isnan(known), quick, known), level)
-    known, found = branches.at_limit_laws(peak, names, level), np.empty((2, len(names)))
+    checks = _checks_for(peak)
+    known, found = checks.at_limit_laws(peak, names, level), np.empty((2, len(names)))
     # A parameter that mixes several working coordinates is easier to follow as a coordinate of its own.
     is_mixed = (targets.of_parameters(peak, names).dependence().sum(1) > 1) & bool(plain)
     for chosen, place in ((is_mixed, plain or peak), (~is_mixed, peak)):
         if chosen.any():
             aims = targets.of_parameters(place, list(compress(names, chosen)))
             found[:, chosen] = limits(replace(aims, is_known=~np.isnan(known[:, chosen])), level, monotone=True)
-    found = branches.widened(peak, names, np.where(np.isnan(known), found, known), level)
+    found = checks.widened(peak, names, np.where(np.isnan(known), found, known), level)
     if not peak.result.edges:
         return found
     # The estimate may be at a limit, or on an end of the support, that the coordinates miss by a rounding.

@@ -13,7 +13,6 @@ from thetahat.errors import ConvergenceError, DataError, Error, unknown_name
 from thetahat.estimate.result import Result
 from thetahat.estimate.single import estimate
 from thetahat.inference import nesting, profile, targets
-from thetahat.inference.branches import holding
 from thetahat.inference.covariance import expected_information, loose_inverse
 from thetahat.inference.entries import entry, with_entries
 from thetahat.inference.fitted import (
@@ -28,6 +27,7 @@ from thetahat.inference.march import check_height
 from thetahat.inference.peak import Peak
 from thetahat.inference.record import Test
 from thetahat.inference.reference import by_chi_square
+from thetahat.inference.refits import holding
 from thetahat.inference.slicing import Slice, best_holding, best_meeting
 from thetahat.likelihood.task import Task, checked_values
 

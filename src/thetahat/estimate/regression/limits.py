@@ -40,30 +40,33 @@ def task_in_limit(task: RegressionTask, limit: Limit) -> tuple[RegressionTask, f
 def fit_limit(surface: Regression, limit: Limit, estimate: Callable[[RegressionTask], Result]) -> Result | None:
     """The best that the family does in this limit, in the family's own parameters."""
     task, intercept = surface.task, surface.coefficients[0].basis.intercept
-    if intercept is None or (found := task_in_limit(task, limit)) is None:
+    if (found := task_in_limit(task, limit)) is None:
         return None
     (theirs,), (ours,), ratio = found[0].predictors, task.predictors, found[1]
+    traced = limit.values(**{name: graph.variable(name) for name in limit.family.names})
+    same = {name: value.static for name, value in traced.items() if graph.lift(value).op is graph.SYMBOL}
+    # Unless the driven parameter is one of the limit's own, it takes a free intercept to make up the difference.
+    is_kept = same.pop(ours.parameter, None) == theirs.parameter
+    if intercept is None and not is_kept:
+        return None
     try:
         inner = estimate(found[0])
     except Error:
         return None
     if inner.limit:
         return None
-    constant = float(ours.design.matrix[0, intercept])
-    at_origin = {theirs.parameter: theirs.link.value(constant * np.float64(inner.params[theirs.names[intercept]]))}
-    values = limit.values(
-        **{n: at_origin[n] if n in at_origin else np.float64(inner.params[n]) for n in limit.family.names}
-    )
-    traced = limit.values(**{name: graph.variable(name) for name in limit.family.names})
     params = {name: ratio * inner.params[other] for name, other in zip(ours.names, theirs.names, strict=True)}
-    params[ours.names[intercept]] = float(ours.link.position(np.float64(values[ours.parameter]))) / constant
+    sources = {name: (other, ratio) for name, other in zip(ours.names, theirs.names, strict=True)}
+    own = {name: np.float64(inner.params.get(name, np.nan)) for name in limit.family.names}
+    if intercept is not None and not is_kept:
+        constant, name = float(ours.design.matrix[0, intercept]), ours.names[intercept]
+        own[theirs.parameter] = theirs.link.value(constant * np.float64(inner.params[theirs.names[intercept]]))
+        params[name] = float(ours.link.position(np.float64(limit.values(**own)[ours.parameter]))) / constant
+        del sources[name]
+    values = limit.values(**own)
     params |= {name: float(values[name]) for name in task.family.names if name != ours.parameter} | dict(task.fixed)
 
     # Errors carry over for the slopes, and for whatever is simply one of the limit's own parameters.
-    same = {name: value.static for name, value in traced.items() if graph.lift(value).op is graph.SYMBOL}
-    sources = {name: (other, ratio) for name, other in zip(ours.names, theirs.names, strict=True)}
-    if same.pop(ours.parameter, None) != theirs.parameter:
-        del sources[ours.names[intercept]]
     sources |= {name: (other, 1.0) for name, other in same.items() if other in inner.free}
     places = [inner.free.index(sources[name][0]) if name in sources else 0 for name in surface.free]
     factors = np.array([sources[name][1] if name in sources else np.nan for name in surface.free])
