@@ -27,6 +27,7 @@ from thetahat.families.scipy_laws.twins import (
     CUSPS,
     DOMAINS,
     FARTHEST,
+    ONE_PEAK,
     PARTS,
     SAME_FORMULAS,
     SCALING,
@@ -266,6 +267,8 @@ class ScipyLaw(Family):
         if cusp := CUSPS.get(self._key):
             return params[cusp] < 1
         if self._starts_at_the_top(data) or (self.corner is not None and "loc" in data.known):
+            return False
+        if self._key in ONE_PEAK and data.complete and not data.known:
             return False
         # A search of whole values already ranges over them all.
         shaped = any(p.name not in data.known and not p.domain.whole for p in self.standard.shapes)

@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 import scipy
 
-from thetahat.calculus.graph import Value
+from thetahat.calculus.graph import Value, variable
 from thetahat.families.domains import Interval
 from thetahat.families.family import Family, Limit, Params
 from thetahat.families.mirrored import mirrored
 from thetahat.families.registry import as_family
 from thetahat.families.scipy_laws.standard import StandardLaw
-from thetahat.families.scipy_laws.twins import Twin
+from thetahat.families.scipy_laws.twins import ONE_PEAK, Twin
 from thetahat.families.shifted import family_of
+from thetahat.families.summary import Summary
 from thetahat.families.wrapped import HeldLimit, carried_rival
 
 inf = np.inf
@@ -137,10 +138,6 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
 }
 
 
-_NEVER_RIVALLED = {"truncnorm"}
-"""Exponential families, whose interior peak no limit can beat."""
-
-
 def _named(recipe: str) -> Family:
     makers, found, name = recipe.partition("scipy ")
     if not found:
@@ -150,7 +147,10 @@ def _named(recipe: str) -> Family:
 
 
 def named_limits(name: str) -> Iterator[Limit]:
-    return (Limit(_named(recipe), values, name not in _NEVER_RIVALLED) for recipe, values in _LIMITS.get(name, ()))
+    return (
+        Limit(_named(recipe), values, _unless_plain if name in ONE_PEAK else True)
+        for recipe, values in _LIMITS.get(name, ())
+    )
 
 
 def converted(twin: Twin, limit: Limit) -> Limit:
@@ -172,6 +172,10 @@ def _settling(standard: StandardLaw, named: list[Limit]) -> Iterator[tuple[str, 
                 yield name, end, far
 
 
+def _unless_plain(data: Summary, params: Params) -> bool:
+    return bool(data.known) or not data.complete
+
+
 def _with(values: Params, /, **params: Value) -> Params:
     return params | values
 
@@ -187,9 +191,12 @@ def limits_of(alike: Callable[[], Family], standard: StandardLaw, twin: Twin | N
     if twin:
         return tuple(named or (converted(twin, limit) for limit in family_of(twin.recipe).limits))
     held: list[Limit] = []
+    ends = standard.ends(*map(variable, standard.names))
     for name, end, far in _settling(standard, named):
         # Each has only those before it as limits in turn, so that several are reached in one order and not in all.
         family = alike()
         family.limits = tuple(held)
-        held.append(HeldLimit(family, partial(_with, {name: end}), rival=True, held={name: far}))
+        # A cut that moves out from the data only loses likelihood, unless some rows are censored.
+        is_cut = any(at is variable(name) for at in (ends.low, ends.high))
+        held.append(HeldLimit(family, partial(_with, {name: end}), _unless_plain if is_cut else True, held={name: far}))
     return *named, *held

@@ -159,6 +159,9 @@ SCALING = {"dpareto_lognorm": ("u", 0.0), "genexpon": ("c", 1.0)}
 TWO_RATES = {"genhyperbolic"}
 """Laws with shapes `abs(b) < a`, whose best fit may have the two equal."""
 
+ONE_PEAK = {"truncexpon", "truncnorm"}
+"""Exponential families between two cuts. On complete data a peak is the only one, and no limit is higher."""
+
 CORNER_SHAPES = {"trapezoid": ("c", "d")}
 """Laws with shapes that are the places of corners in the standard density."""
 
