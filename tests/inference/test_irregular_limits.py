@@ -206,3 +206,16 @@ def test_inference_about_an_angle_does_not_depend_on_where_the_turn_starts():
     assert turned.test({"mu": 3.3 - 2 * np.pi}, "wald").statistic == pytest.approx((0.2 / plain.se["mu"]) ** 2)
     low, high = (np.array(fit.confint(method="bootstrap", kind="cases", reps=99)["mu"]) for fit in (plain, turned))
     assert high == pytest.approx(low + 3.1)
+
+
+def test_a_probability_near_the_end_of_the_support_has_its_whole_lower_limit():
+    x = stats.genpareto(0.1).rvs(70, random_state=np.random.default_rng(17))
+    end = np.quantile(x, 0.75)
+    fit = th.fit(th.Censored.right(np.minimum(x, end), event=x < end), "gpd")
+    low = fit.cdf(2.089).confint()[0]
+
+    def loss(shape):
+        law = stats.genpareto(shape, scale=2.089 / stats.genpareto.ppf(low, shape))
+        return -law.logpdf(x[x < end]).sum() - (x >= end).sum() * law.logsf(end)
+
+    assert fit.loglik + optimize.minimize_scalar(loss, bounds=(-0.3, 1)).fun == pytest.approx(DROP, abs=1e-3)

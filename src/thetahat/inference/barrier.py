@@ -19,7 +19,7 @@ from thetahat.solve.newton import Stop, climb
 
 # In standard errors. A climb comes to rest about this far short of its limit, and the last two extrapolate to it.
 _BARRIERS = (0.05, 3e-3, 2e-4)
-_MOST_STEPS, _REMOTE = 40, 4.0
+_MOST_STEPS = 40
 
 
 class Starts(NamedTuple):
@@ -135,8 +135,8 @@ def outermost(aims: Targets, entries: Indices, sides: Floats, starts: Starts, fe
     settled &= (last_gain < 3 * _BARRIERS[-2]) & (beyond_fence.sum(1) < 1e-4)
     # A function may also be greatest inside the contour, where the barrier hardly holds it back.
     is_held_back = settled & (peak.jets_at(points)[:, 0] - cutoff < 100 * _BARRIERS[-1])
-    # Very many standard errors out, the inverse sine is so flat that even the last barrier keeps a climb well short.
-    settled &= is_held_back | (abs(progress[leaders]) < _REMOTE)
+    # If it still moved, the standard error was a poor unit, and even the last barrier has kept the climb well short.
+    settled &= is_held_back | (last_gain < 1e-4 * np.minimum(abs(progress[leaders]), 1.0))
     final = progress[leaders] + np.where(is_held_back, last_gain / (_BARRIERS[-2] / _BARRIERS[-1] - 1), 0.0)
     values = unlinked(origins + units * np.sinh(final), aims.low, aims.high)
     return Reached(points, np.where(np.isfinite(final), values, np.nan), settled)

@@ -85,7 +85,7 @@ def of_parameters(peak: Peak, names: Sequence[str], level: float) -> Floats:
             found[:, chosen] = limits(replace(aims, is_known=~np.isnan(known[:, chosen])), level, monotone=True)
     found = checks.widened(peak, names, np.where(np.isnan(known), found, known), level)
     if not peak.result.edges:
-        return found
+        return np.asarray(found)
     # The estimate may be at a limit, or on an end of the support, that the coordinates miss by a rounding.
     estimates = np.array([entry(peak.result.params, name) for name in names], dtype=float)
     found = np.where(abs(found - estimates) <= 4 * np.spacing(abs(estimates)), estimates, found)
