@@ -219,3 +219,10 @@ def test_a_probability_near_the_end_of_the_support_has_its_whole_lower_limit():
         return -law.logpdf(x[x < end]).sum() - (x >= end).sum() * law.logsf(end)
 
     assert fit.loglik + optimize.minimize_scalar(loss, bounds=(-0.3, 1)).fun == pytest.approx(DROP, abs=1e-3)
+
+
+def test_a_component_that_may_be_absent_has_no_limits():
+    x = np.repeat(np.arange(8), [3, 9, 13, 13, 10, 6, 3, 3])
+    fit = th.fit(x, th.mixture("poisson", "poisson"))
+    assert fit.loglik - stats.poisson.logpmf(x, x.mean()).sum() < DROP
+    assert fit.confint()["rate_1"] == fit.confint()["rate_2"] == (0, np.inf)

@@ -15,12 +15,13 @@ from thetahat.errors import Error
 from thetahat.estimate.limits import limit_task, limits_of
 from thetahat.estimate.single import estimate
 from thetahat.families.family import Limit
+from thetahat.families.mixture_law import Blend
 from thetahat.inference import contour, extremes, targets
 from thetahat.inference.fitted import Fitted, support_edges
 from thetahat.inference.limits import drop_for, limits
 from thetahat.inference.peak import Peak
 from thetahat.inference.quantities import Feature, Quantity
-from thetahat.inference.refits import Refits, ends_reached
+from thetahat.inference.refits import Refits, ends_of, ends_reached
 from thetahat.inference.slicing import best_with
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
@@ -103,8 +104,20 @@ def widened_quantity(peak: Peak, quantity: Quantity, found: Floats, level: float
     return found
 
 
+def _without_components(task: Task, family: Blend, names: Sequence[str], found: Floats) -> Floats:
+    """A component whose weight may be 0 may have any parameters at all, though no slope leads to them."""
+    found, labels = found.copy(), {name: name for name in family.names}
+    for weight, (_, own) in zip(family.weights(labels), family.parts(labels), strict=True):
+        if weight in names and found[0, names.index(weight)] == 0:
+            for name in set(own.values()).intersection(names):
+                found[:, names.index(name)] = ends_of(task, name)
+    return found
+
+
 def widened(peak: Peak, names: Sequence[str], found: Floats, level: float) -> Floats:
     """The limits of some parameters, as two lines, each moved out until no fit with it fixed is plausible."""
+    if isinstance(peak.surface, Model) and isinstance(mixture := peak.result.family, Blend):
+        return _without_components(peak.surface.task, mixture, names, found)
     if not (model := branched(peak)):
         return found
     result, family, found = peak.result, model.task.family, found.copy()

@@ -21,8 +21,8 @@ from thetahat.inference.reference import by_simulation
 from thetahat.likelihood.scheme import Scheme
 from thetahat.likelihood.windows import Window
 
-NAMES = {"ad": "Anderson-Darling", "ks": "Kolmogorov-Smirnov", "cvm": "Cramér-von Mises", "chi2": "Chi-square"}
-DISTANCES = {"ad": distances.anderson_darling, "ks": distances.kolmogorov_smirnov, "cvm": distances.cramer_von_mises}
+_NAMES = {"ad": "Anderson-Darling", "ks": "Kolmogorov-Smirnov", "cvm": "Cramér-von Mises", "chi2": "Chi-square"}
+_DISTANCES = {"ad": distances.anderson_darling, "ks": distances.kolmogorov_smirnov, "cvm": distances.cramer_von_mises}
 _LEAST_EXPECTED = 5.0
 _MOST_CELLS = 100
 
@@ -54,13 +54,18 @@ def _uniforms(family: Family, window: Window, sample: Sample) -> tuple[Floats, F
     )
 
 
+def even_cuts(total: float) -> Floats:
+    """The probabilities that part chi-square cells of equal chance, for this many rows."""
+    count = int(np.clip(min(2 * total**0.4, total / _LEAST_EXPECTED), 2, _MOST_CELLS))
+    return np.arange(1, count) / count
+
+
 def _cells(law: Result, scheme: Scheme) -> tuple[Floats, bool]:
     """Where the chi-square cells are cut, and whether those are values (or else probabilities)."""
     assert law.family is not None
     total, sample = scheme.weights.sum(), scheme.sample
     if scheme.by_row or (scheme.edges is None and not law.family.discrete):
-        count = int(np.clip(min(2 * total**0.4, total / _LEAST_EXPECTED), 2, _MOST_CELLS))
-        return np.arange(1, count) / count, False
+        return even_cuts(total), False
     window = _window(law.family, law.params, sample)
     shares = np.arange(1, _MOST_CELLS) / _MOST_CELLS
     edges = scheme.edges
@@ -79,14 +84,20 @@ def _cells(law: Result, scheme: Scheme) -> tuple[Floats, bool]:
     return np.array(cuts), True
 
 
-def _measure(statistic: str, law: Result, scheme: Scheme) -> Measure:
-    cuts, are_values = _cells(law, scheme) if statistic == "chi2" else (np.zeros(0), False)
+def title(statistic: str) -> str:
+    if statistic not in _NAMES:
+        raise unknown_name("statistic", statistic, _NAMES)
+    return f"{_NAMES[statistic]} test of fit"
+
+
+def measure_for(statistic: str, cuts: Floats, are_values: bool) -> Measure:
+    """The `cuts` are those of the chi-square cells, as values or else as probabilities."""
 
     def measure(family: Family, params: Params, sample: Sample) -> Floats:
         window = _window(family, params, sample)
         rows = _uniforms(family, window, sample)
         if statistic != "chi2":
-            return DISTANCES[statistic](*rows)
+            return _DISTANCES[statistic](*rows)
         found = distances.chi_square(*rows, window.share(cuts) if are_values else cuts)
         return np.where(np.isnan(rows[1]).any(1), np.nan, found)
 
@@ -111,14 +122,14 @@ def _of_batch(measure: Measure, batch: Batch) -> Floats:
 
 @np.errstate(all="ignore")
 def goodness_of_fit(fitted: Fitted, statistic: str, reps: int, seed: Any) -> Test:
-    if statistic not in NAMES:
-        raise unknown_name("statistic", statistic, NAMES)
+    name = title(statistic)
     reps, task, result = simulate.checked_reps(reps), fitted.family_task("A test of fit"), fitted.result
     try:
         scheme = simulate.scheme_of(task)
     except DataError as error:
         raise DataError(f"A test of fit has to simulate the data. {error} Compare families with th.compare.") from None
-    sampler, measure = simulate.from_law(result, scheme), _measure(statistic, law_of(result), scheme)
+    cells = _cells(law_of(result), scheme) if statistic == "chi2" else (np.zeros(0), False)
+    sampler, measure = simulate.from_law(result, scheme), measure_for(statistic, *cells)
     simulated = Replicates(task, sampler, reps, seed).map(partial(_of_batch, measure), "Testing the fit")
     observed = _of_result(measure, result, scheme.sample)
-    return by_simulation(f"{NAMES[statistic]} test of fit", observed, None, np.concatenate(simulated))
+    return by_simulation(name, observed, None, np.concatenate(simulated))
