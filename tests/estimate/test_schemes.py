@@ -136,3 +136,17 @@ def test_a_shifted_pareto_reaches_its_exponential_limit():
         x = 100 + rng.weibull(1.2, 200)
         fit = th.fit(x, th.shifted("pareto"))
         assert fit.loglik == pytest.approx(-200 * (1 + np.log(x.mean() - x.min())))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_end_of_a_support_may_rest_on_a_limit(seed):
+    rng = np.random.default_rng(seed)
+    x = 10 - rng.exponential(1, 30)
+    lower, upper = x - rng.random(30), x + rng.random(30)
+    fit = th.fit(th.Censored(lower, upper), "gpd")
+    # With the end at 1, the logarithm of the upper tail is `power * log(1 - x)`.
+    ends = np.append(np.linspace(lower.max(), upper.max(), 200)[1:], upper[upper > lower.max()])[:, None, None]
+    powers = np.geomspace(0.01, 2, 400)[:, None]
+    chances = (1 - lower / ends) ** powers - np.maximum(1 - upper / ends, 0) ** powers
+    assert fit.status == "maximum"
+    assert -1e-6 < fit.loglik - np.log(chances).sum(-1).max() < 0.01

@@ -193,10 +193,13 @@ def climb_along_crease(surface: Surface, ascent: Ascent, held: Mapping[int, floa
     if not held and (finding := climb_along_cliffs(surface, ascent)):
         return finding
     corners: dict[int, float] = {}
+    aslant = 0
     for _ in range(50):
         loose = (index for index in range(len(ascent.point)) if index not in held and index not in corners)
         found = {index: at for index in loose if (at := _corner_near(surface, ascent, index)) is not None}
-        if not found:
+        # One crease that lies aslant shows in several coordinates time after time, and cannot be followed.
+        aslant += len(found) > 1
+        if not found or aslant > 2:
             return None
         corners |= found
         ascent = climb_holding(surface, ascent.point, {**held, **corners})

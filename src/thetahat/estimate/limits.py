@@ -16,9 +16,11 @@ from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
 from thetahat.families.domains import Interval
 from thetahat.families.family import Limit
+from thetahat.families.shifted_end import ByEnd, by_end
 from thetahat.families.wrapped import HeldLimit, WithTailLaw, closedness
 from thetahat.likelihood.model import Model
 from thetahat.likelihood.task import Task
+from thetahat.solve.newton import Stop
 
 
 @lru_cache(maxsize=256)
@@ -136,6 +138,38 @@ def fit_special_case(model: Model, finding: Finding, estimate: Callable[[Task], 
                 beaten = finding.kind is not Kind.SPIKE and finding.value > result.loglik + 1e-6
                 return None if beaten else result
     return None
+
+
+def stalled_end(model: Model, finding: Finding) -> Limit | None:
+    """The family by that end of its support, if a climb has stalled with one on a censored row's limit."""
+    sample = model.task.sample
+    has_stalled = finding.kind is Kind.UNRESOLVED and finding.ascent.stop not in (Stop.CONVERGED, Stop.IMPOSSIBLE)
+    if sample.is_exact or not (has_stalled and model.chart.walls):
+        return None
+    ends = model.task.family.ends(**model.params(finding.ascent.point))
+    values = np.array([sample.lower, sample.upper])
+    limits, reach = values[:, sample.lower < sample.upper], 1e-3 * np.ptp(values[np.isfinite(values)])
+    for side, _ in model.chart.walls:
+        if (abs(limits - (ends.low, ends.high)[side]) < reach).any():
+            return by_end(model.task.family, side, (*model.task.fixed, *model.task.bounds))
+    return None
+
+
+def fit_by_end(model: Model, findings: list[Finding], estimate: Callable[[Task], Result]) -> Result | None:
+    """The fit that carries on from the highest such climb, in parameters that can follow the corner."""
+    task = model.task
+    stalled = [(finding, limit) for finding in findings if (limit := stalled_end(model, finding))]
+    if not stalled:
+        return None
+    finding, limit = max(stalled, key=lambda pair: pair[0].value)
+    assert isinstance(limit.family, ByEnd)
+    own = limit.family.own(**model.params(finding.ascent.point))
+    start = {name: float(value) for name, value in own.items() if name not in task.fixed}
+    result = fit_limit(model, limit, lambda inner: estimate(replace(inner, start=start)))
+    if result is None or (inner := result.limit) is None or result.loglik < finding.value - 1e-6:
+        return None
+    point = tuple(map(float, model.point(result.params)))
+    return replace(result, status=inner.status, message=inner.message, point=point, limit=None, edges={})
 
 
 def _at(symbols: list[graph.Expr], slopes: list[graph.Expr], inner: Result) -> list[float]:

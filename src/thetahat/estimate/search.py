@@ -1,6 +1,6 @@
 """The search for the highest peak: a first climb, and more wherever it leaves doubt."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -23,14 +23,18 @@ _SCAN_STEPS = 60
 # A peak with less curvature than this in some direction has its profile tried this far away.
 _LOOSE, _AFIELD = 4.0, 4.0
 
+Chooser = Callable[[Finding], bool]
 Scan = tuple[int, list[Point]]
 """A coordinate, and starts at rising values of it."""
 
 
-def search(surface: Surface, truncated: bool = False) -> list[Finding]:
-    """The findings, of which the first is the one that the verdict rests on."""
+def search(surface: Surface, truncated: bool = False, leave: Chooser | None = None) -> list[Finding]:
+    """The findings, of which the first is the one that the verdict rests on.
+
+    Those that `leave` picks are not examined, because the caller has a better way to settle them.
+    """
     if coarse := surface.coarser():
-        rough = search(coarse, truncated)
+        rough = search(coarse, truncated, leave)
         peaks = contenders(rough)
         # A faint, narrow peak needs all the rows to show, unless each look at them is a pass over files.
         in_doubt = peaks and coarse.may_have_other_peaks(top := peaks[0].ascent.point)
@@ -54,7 +58,9 @@ def search(surface: Surface, truncated: bool = False) -> list[Finding]:
         others += trails.follow(_scanned(surface, _away_from_spike(surface, origin, first)))
     if not any(finding.is_attained for finding in (first, *others)):
         others += trails.follow(start for start in blind_starts(surface, origin) if list(start) != origin)
-    return ranked(surface, [first, *others], origin)
+    left = [finding for finding in (first, *others) if leave and leave(finding)]
+    rest = [finding for finding in (first, *others) if all(finding is not each for each in left)]
+    return (ranked(surface, rest, origin) if rest else []) + left
 
 
 def contenders(rough: list[Finding]) -> list[Finding]:

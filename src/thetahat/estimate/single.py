@@ -9,7 +9,7 @@ from thetahat.errors import DataError
 from thetahat.estimate import wording
 from thetahat.estimate.express import express
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.limits import fit_limit, fit_special_case, limits_of
+from thetahat.estimate.limits import fit_by_end, fit_limit, fit_special_case, limits_of, stalled_end
 from thetahat.estimate.probe import has_run_far
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
@@ -50,8 +50,15 @@ def estimate(task: Task) -> Result:
         from thetahat.estimate.function import estimate_with_options
 
         return described(estimate_with_options(model, task.penalty, task.prior, task.method, task.seed), model)
-    finding, *others = search(model, task.sample.is_truncated)
-    result = fit_special_case(model, finding, estimate) or _winning_limit(model, finding) or conclude(model, finding)
+    truncated = task.sample.is_truncated
+    finding, *others = search(model, truncated, lambda finding: bool(stalled_end(model, finding)))
+    result = fit_by_end(model, [finding, *others], estimate)
+    if result is None and not finding.is_attained and any(stalled_end(model, f) for f in (finding, *others)):
+        finding, *others = search(model, truncated)
+    if result is None or (finding.is_attained and finding.value > result.loglik - 1e-6):
+        result = (
+            fit_special_case(model, finding, estimate) or _winning_limit(model, finding) or conclude(model, finding)
+        )
     if task.family.reports_spikes:
         spikes = [other.note for other in others if other.kind is Kind.SPIKE and other.value > finding.value]
         result.message += f" A degenerate fit, where {spikes[0]}, was set aside." if spikes else ""
@@ -106,7 +113,7 @@ def _winning_limit(model: Model, finding: Finding) -> Result | None:
     point = finding.ascent.point
     interior = finding.kind is Kind.PEAK and finding.regular and not any(on_edges(model, point))
     is_peak = finding.kind is Kind.PEAK and finding.regular
-    limits = [limit for limit in limits if not is_peak or model.rivals(limit, point, not interior)]
+    limits = tuple(limit for limit in limits if not is_peak or model.rivals(limit, point, not interior))
     if not limits or finding.kind is Kind.SPIKE:
         return None
     fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
