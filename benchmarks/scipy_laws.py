@@ -138,10 +138,9 @@ def judge(law, x, fixed, fit, params, theirs):
         gap = highest_reached(law, x, fixed) - theirs
         return "no maximum" if gap > -1e-6 else lower(), f"{gap:+.2g}: {str(fit)[:170]}"
     # On an edge a rounding can put a value outside SciPy's support, and a limit law is not SciPy's to score.
-    scored = law.logpdf(x, **fit.params) if fit.status == "maximum" else fit.distribution.logpdf(x)
-    if not abs(scored.sum() - fit.loglik) < 1e-2:
-        return "worse", f"the fitted law gives {scored.sum()}, not {fit.loglik}, at {fit.params}"
-    gap = min(fit.loglik, scored.sum() if fit.status == "maximum" else np.inf) - theirs
+    if not abs((own := fit.distribution.logpdf(x).sum()) - fit.loglik) < 1e-2:
+        return "worse", f"the fitted law gives {own}, not {fit.loglik}, at {fit.params}"
+    gap = min(fit.loglik, law.logpdf(x, **fit.params).sum() if fit.status == "maximum" else np.inf) - theirs
     answers = f"SciPy {np.round(params or [], 3)}, ours {np.round(list(fit.params.values()), 3)}"
     return "better" if gap > 1e-6 else "same" if gap > -1e-6 else lower(), f"{gap:+.2g}, {fit.status}, {answers}"
 

@@ -25,6 +25,7 @@ from thetahat.calculus.special import (
     softplus,
 )
 from thetahat.calculus.special.numerical import numerical
+from thetahat.calculus.special.pieces import across, in_blocks
 from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI, standard_logpdf
 from thetahat.families.scipy_laws import integrals
 
@@ -156,6 +157,18 @@ def _irwinhall(x: Any, n: Any) -> Any:
     return logs[()]
 
 
+@in_blocks
+@np.errstate(all="ignore")
+def _ksone(orders: Sequence[Order], x: Value, n: Value) -> list[Value]:
+    """The slope of Birnbaum and Tingey's sum, which SciPy takes in far slower, double-length arithmetic."""
+    x, n, j = across(x), across(n), np.arange(np.max(n))
+    up, down = x + j / n, 1 - x - j / n
+    ways = -np.log1p(n) - scipy.special.betaln(n - j + 1, j + 1)
+    terms = np.exp(ways + (n - j) * np.log(down) + (j - 1) * np.log(up))
+    slopes = terms * (x * (n - j) / down - j * (x + 1 / n) / up)
+    return [np.log(np.where(down > 0, slopes, 0.0).sum(-1))]
+
+
 def _kappa4(x: Value, h: Value, k: Value) -> Value:
     y = shaped_log(x, -k)
     return (k - 1) * y + (1 - h) * shaped_log(-np.exp(-y), h)
@@ -201,10 +214,15 @@ def _tukey_quantile(logit: Value, lam: Value, order: int = 0) -> Value:
     return shaped_exp(-softplus(-logit), lam, order=order) - shaped_exp(-softplus(logit), lam, order=order)
 
 
-@opaque(
-    lambda x, lam: 1 / _tukey_rise(_tukey_logit(x, lam), lam),
-    lambda x, lam: -_tukey_quantile(_tukey_logit(x, lam), lam, 1) / _tukey_rise(_tukey_logit(x, lam), lam),
-)
+def _tukey_slope_in_x(x: Value, lam: Value) -> Value:
+    return 1 / _tukey_rise(_tukey_logit(x, lam), lam)
+
+
+def _tukey_slope_in_shape(x: Value, lam: Value) -> Value:
+    return -_tukey_quantile(_tukey_logit(x, lam), lam, 1) * _tukey_slope_in_x(x, lam)
+
+
+@opaque(_tukey_slope_in_x, _tukey_slope_in_shape)
 def _tukey_logit(orders: Sequence[Order], x: Value, lam: Value) -> list[Value]:
     """The logit of the probability below x <= 0. SciPy's bisection keeps no digits of a small one."""
     p = scipy.special.tklmbda(x, lam)
@@ -236,6 +254,7 @@ DENSITIES: dict[str, Callable[..., Value]] = {
     "irwinhall": numerical(_irwinhall, stacks=True),
     "jf_skew_t": _jf_skew_t,
     "kappa4": _kappa4,
+    "ksone": numerical(lambda x, n: _ksone([()], x, n)[0], stacks=True),
     "mielke": lambda x, k, s: _burr(x, s, k / s),
     "ncf": integrals.ncf,
     "nct": integrals.nct,

@@ -139,15 +139,15 @@ def _log_euler(orders: Sequence[Order], *args: Value) -> list[Value]:
     low, high = -80.0, 80.0
     while True:
         # Evenly spaced in the logit of x, but for the far tails, and ever closer around the mass.
-        step = (high - low) / 399
-        u = low + step * np.arange(400.0)
+        step = (high - low) / 799
+        u = low + step * np.arange(800.0)
         logit = u + np.sinh(u / 4) / 70
         x, rest = expit(logit), expit(-logit)
         parts = -softplus(-logit), -softplus(logit), -np.log(rest + (1 + z) * x)
         logs = a * parts[0] + b * parts[1] + c * parts[2] + np.log(step * (1 + np.cosh(u / 4) / 280))
         matters = logs > logs.max(-1, keepdims=True) - 40
-        first, last = matters.argmax(-1, keepdims=True), 399 - matters[..., ::-1].argmax(-1, keepdims=True)
-        if np.all((last - first > 100) | (step < 1e-9)):
+        first, last = matters.argmax(-1, keepdims=True), 799 - matters[..., ::-1].argmax(-1, keepdims=True)
+        if np.all((last - first > 200) | (step < 1e-9)):
             break
         low, high = low + step * (first - 1), low + step * (last + 1)
 

@@ -20,8 +20,9 @@ from thetahat.families.scipy_laws.densities import TAILS
 from thetahat.families.scipy_laws.limits import converted, limits_of, named_limits, part_limit
 from thetahat.families.scipy_laws.standard import End, StandardLaw
 from thetahat.families.scipy_laws.starts import ranked_starts, starts_between_values
-from thetahat.families.scipy_laws.trapezoid import highest_trapezoid
+from thetahat.families.scipy_laws.trapezoid import highest_trapezoid, is_covered
 from thetahat.families.scipy_laws.twins import (
+    BOUNDED,
     CORNER_SHAPES,
     CORNERS,
     CUSPS,
@@ -56,7 +57,9 @@ class ScipyLaw(Family):
         self.period = self._ours.period if self._ours else None
         self.corner, self.corner_shapes = CORNERS.get(self._key), CORNER_SHAPES.get(self._key, ())
         self.kinks = "loc" if self.corner == 0 or (self._ours and self._ours.kinks == "loc") else None
-        self.spikes = not (self.discrete or self.corner_shapes) and bool(standard.shapes or End.OPEN in standard.kinds)
+        self.spikes = not (self.discrete or self._key in BOUNDED) and bool(
+            standard.shapes or End.OPEN in standard.kinds
+        )
         self.parameters = (*standard.shapes, *self._placing())
         if sum(shape.domain.whole for shape in standard.shapes) > 2:
             # The counts of an urn trade off against each other along ridges that no search of whole numbers follows.
@@ -126,10 +129,14 @@ class ScipyLaw(Family):
             return limits_of(self._alike, self.standard, self._twin)
         parts = (ScipyLaw(self.standard.law, part) for part in PARTS[self._key] if not self._part)
         limits = *(part_limit(part, part._part) for part in parts), *named_limits(self._key)
-        return tuple(replace(limit, rival=lambda data, _: not self._starts_at_the_top(data)) for limit in limits)
+        return tuple(replace(limit, rival=self._may_be_beaten) for limit in limits)
+
+    def _may_be_beaten(self, data: Summary, params: Params) -> bool:
+        """The highest peak yields only to a limit that it all but is, with two corners or ends in one place."""
+        return not self._starts_at_the_top(data) or np.diff([0, *self.shapes(params), 1]).min() < 1e-9
 
     def _starts_at_the_top(self, data: Summary) -> bool:
-        return bool(self.corner_shapes and data.complete and data.known.keys() <= {"loc"} and np.ptp(data.x) > 0)
+        return bool(self.corner_shapes) and data.complete and is_covered(data)
 
     @cached_property
     def special_cases(self) -> tuple[Limit, ...]:  # type: ignore[override]
@@ -284,12 +291,13 @@ class ScipyLaw(Family):
             yield highest_trapezoid(data)
         free = [name for name in self.standard.names if name not in data.known]
         guesses = self._guesses(data)
-        chosen = guesses[:1]
+        # A shape that has to make up for a known scale has more peaks.
+        chosen, most = guesses[:1], len(free) + (5 if "scale" in data.known else 2)
         # First those whose every shape is new, since a near neighbour would climb the same peak.
         for same in (0, len(free) - 1):
             for guess in guesses[1 : 4 + 12 * len(free)]:
                 differs = all(sum(guess[name] == other[name] for name in free) <= same for other in chosen)
-                if differs and len(chosen) < 2 + len(free):
+                if differs and len(chosen) < most:
                     chosen.append(guess)
         yield from chosen[1:]
         if self.standard.has_hole and "loc" not in data.known:

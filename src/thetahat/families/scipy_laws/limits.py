@@ -96,6 +96,13 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
     "alpha": [_normal(a=inf, loc=-inf, scale=inf)],
     "irwinhall": [_normal(n=inf, loc=-inf, scale=0.0)],
     "jf_skew_t": [_normal(a=inf, b=inf)],
+    "rel_breitwigner": [("cauchy", lambda loc, scale: {"rho": inf, "loc": -inf, "scale": 2 * scale})],
+    "ksone": [("shifted rayleigh", lambda sigma, loc: {"n": inf, "loc": loc, "scale": inf})],
+    "kstwo": [("scipy kstwobign", lambda loc, scale: {"n": inf, "loc": loc, "scale": inf})],
+    "skewcauchy": [
+        ("scipy halfcauchy", lambda loc, scale: {"a": 1.0, "loc": loc, "scale": scale / 2}),
+        ("mirrored scipy halfcauchy", lambda loc, scale: {"a": -1.0, "loc": loc, "scale": scale / 2}),
+    ],
     "rdist": [_normal(c=inf, scale=inf)],
     "recipinvgauss": [_normal(mu=0.0, loc=-inf, scale=0.0)],
     "loglaplace": [("laplace", lambda loc, scale: {"c": inf, "loc": -inf, "scale": inf})],

@@ -67,7 +67,8 @@ def _placed(law: StandardLaw, data: Summary, low: Any, high: Any, marks: Any) ->
     loc = median - scale * marks[1]
     if "scale" in known:
         first, last = greatest - scale * high, least - scale * low
-        return np.where(first < last, np.clip(loc, first, last), (first + last) / 2), scale
+        tight = (data.max + data.min - scale * (low + high)) / 2
+        return np.where(first < last, np.clip(loc, first, last), tight), scale
     begin, end = np.minimum(loc + scale * low, least), np.maximum(loc + scale * high, greatest)
     begin, end = (
         e if kind is not End.STEP else d for e, d, kind in zip((begin, end), (least, greatest), law.kinds, strict=True)

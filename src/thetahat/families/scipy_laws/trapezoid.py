@@ -36,6 +36,13 @@ def _best(x: Any, weights: Any, below: Any, above: Any, widths: Any) -> Any:
     return sorted(set(rows), reverse=True)
 
 
+def is_covered(data: Summary) -> bool:
+    """Whether `highest_trapezoid` allows for all that is known: `loc`, or that a side is upright."""
+    known = data.known
+    upright = all(np.all(value == {"c": 0, "d": 1}.get(name)) for name, value in known.items())
+    return bool(np.ptp(data.x) > 0) and (upright or known.keys() == {"loc"})
+
+
 def highest_trapezoid(data: Summary) -> Params:
     x, weights = data.ordered()
     weights, span = np.ones(len(x)) if weights is None else weights, x[-1] - x[0]
@@ -46,7 +53,8 @@ def highest_trapezoid(data: Summary) -> Params:
 
     gaps = span * np.append(1e-300, np.geomspace(0.1 / weights.sum(), 2, 40))
     base = span if given is None else span + given[0]
-    rough = best(gaps, gaps, base * np.geomspace(1, 3, 48))
+    sides = (gaps[:1] if data.known.get(name) == end else gaps for name, end in (("c", 0), ("d", 1)))
+    rough = best(next(sides), next(sides), base * np.geomspace(1, 3, 48))
     peaks = []
     for peak in list({row[4:]: row for row in rough[2 * _CONTENDERS :: -1]}.values())[-_CONTENDERS:]:
         for reach in (0.4, 0.05, 0.006):

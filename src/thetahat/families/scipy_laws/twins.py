@@ -141,8 +141,9 @@ SAME_FORMULAS = {"beta": "beta"}
 DOMAINS: dict[str, dict[str, Interval]] = {"nbinom": {"n": positive}, "betanbinom": {"n": positive}}
 """Shapes that SciPy lists as whole although its formulas, and their users, take any positive value."""
 
-FARTHEST = {"irwinhall": {"n": Interval(1, 200)}, "loglaplace": {"c": Interval(0, 1e6, "neither")}}
-"""Where a shape is looked for while `loc` and `scale` are free. Beyond, the limit law stands in for it."""
+FARTHEST = {name: {"n": Interval(1, 200)} for name in ("irwinhall", "ksone", "kstwo")}
+FARTHEST["loglaplace"] = {"c": Interval(0, 1e6, "neither")}
+"""Where a shape is looked for while nothing is fixed or bounded. Beyond, the limit law stands in for it."""
 
 PARTS = {
     "trapezoid": [{"c": Interval(0, 0)}, {"d": Interval(1, 1)}],
@@ -158,6 +159,19 @@ SCALING = {"dpareto_lognorm": ("u", 0.0), "genexpon": ("c", 1.0)}
 
 TWO_RATES = {"genhyperbolic"}
 """Laws with shapes `abs(b) < a`, whose best fit may have the two equal."""
+
+BOUNDED = {
+    "foldcauchy",
+    "foldnorm",
+    "genlogistic",
+    "loggamma",
+    "rel_breitwigner",
+    "skewcauchy",
+    "trapezoid",
+    "truncexpon",
+    "truncnorm",
+}
+"""Laws with shapes but no spike, so that a peak must not be preferred to a higher slope."""
 
 ONE_PEAK = {"truncexpon", "truncnorm"}
 """Exponential families between two cuts. On complete data a peak is the only one, and no limit is higher."""

@@ -138,6 +138,9 @@ def by_ends(law: ScipyLaw, held: Collection[str]) -> ByEnds | None:
     """The working family in which each end or corner stands in for a parameter that is not held, if any can."""
     symbols = [variable(name) for name in law.standard.names]
     marks = _marks(law, list(symbols))
+    if set(law.corner_shapes) & set(held) and End.STEP not in law.standard.kinds:
+        # There are too few parameters for all, and a corner needs its own more than an end with no step does.
+        marks = {name: place for name, place in marks.items() if name not in _SIDES}
     at_loc = [name for name, place in marks.items() if type(place) is not Expr and place == 0]
     pivots = dict.fromkeys(at_loc, "loc")
     for name, place in marks.items():
@@ -194,3 +197,10 @@ class ByEnds(Recast):
         if "low" in at and "high" not in at and "loc" in params and self._law.standard.has_mirrored_ends:
             at["high"] = 2 * params["loc"] - at["low"]
         return replace(super().ends(**params), **at)
+
+    def logpdf(self, x: Value, /, **params: Value) -> Value:
+        # No box keeps a shape that a mark stands in for within its domain.
+        placed, shapes = self.placed(params), (p for p in self._law.standard.shapes if p.name in self._pivots)
+        return self._law.logpdf(x, **placed) + sum(
+            np.where(p.domain.holds(placed[p.name]), 0.0, np.nan) for p in shapes
+        )
