@@ -162,10 +162,10 @@ def _irwinhall(x: Any, n: Any) -> Any:
 def _ksone(orders: Sequence[Order], x: Value, n: Value) -> list[Value]:
     """The slope of Birnbaum and Tingey's sum, which SciPy takes in far slower, double-length arithmetic."""
     x, n, j = across(x), across(n), np.arange(np.max(n))
-    up, down = x + j / n, 1 - x - j / n
+    up, down = np.where(j > 0, x + j / n, 1.0), 1 - x - j / n
     ways = -np.log1p(n) - scipy.special.betaln(n - j + 1, j + 1)
     terms = np.exp(ways + (n - j) * np.log(down) + (j - 1) * np.log(up))
-    slopes = terms * (x * (n - j) / down - j * (x + 1 / n) / up)
+    slopes = terms * (np.where(j > 0, x, 1.0) * (n - j) / down - j * (x + 1 / n) / up)
     return [np.log(np.where(down > 0, slopes, 0.0).sum(-1))]
 
 

@@ -33,6 +33,7 @@ from thetahat.families.scipy_laws.twins import (
     SAME_FORMULAS,
     SCALING,
     SEARCHED,
+    STEPPED,
     TWINS,
     TWO_RATES,
 )
@@ -57,6 +58,7 @@ class ScipyLaw(Family):
         self.period = self._ours.period if self._ours else None
         self.corner, self.corner_shapes = CORNERS.get(self._key), CORNER_SHAPES.get(self._key, ())
         self.kinks = "loc" if self.corner == 0 or (self._ours and self._ours.kinks == "loc") else None
+        self.rough = self._key in STEPPED
         self.spikes = not (self.discrete or self._key in BOUNDED) and bool(
             standard.shapes or End.OPEN in standard.kinds
         )

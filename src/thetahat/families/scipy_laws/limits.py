@@ -97,7 +97,6 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
     "irwinhall": [_normal(n=inf, loc=-inf, scale=0.0)],
     "jf_skew_t": [_normal(a=inf, b=inf)],
     "rel_breitwigner": [("cauchy", lambda loc, scale: {"rho": inf, "loc": -inf, "scale": 2 * scale})],
-    "ksone": [("shifted rayleigh", lambda sigma, loc: {"n": inf, "loc": loc, "scale": inf})],
     "kstwo": [("scipy kstwobign", lambda loc, scale: {"n": inf, "loc": loc, "scale": inf})],
     "skewcauchy": [
         ("scipy halfcauchy", lambda loc, scale: {"a": 1.0, "loc": loc, "scale": scale / 2}),

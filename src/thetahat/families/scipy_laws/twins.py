@@ -173,6 +173,9 @@ BOUNDED = {
 }
 """Laws with shapes but no spike, so that a peak must not be preferred to a higher slope."""
 
+STEPPED = {"ksone"}
+"""Laws whose density has a step inside the support, which makes cliffs in the likelihood."""
+
 ONE_PEAK = {"truncexpon", "truncnorm"}
 """Exponential families between two cuts. On complete data a peak is the only one, and no limit is higher."""
 
