@@ -1,4 +1,4 @@
-"""The short way to the commonest result: a firm interior peak for a small, complete sample.
+"""The short way to the commonest result: a firm peak for a complete sample that is soon read.
 
 At a hundred rows the arithmetic takes microseconds, and the objects of a general search take
 several times as long. So the same start, formulas, steps and checks are here joined end to end,
@@ -20,7 +20,7 @@ from thetahat.engines import Table
 from thetahat.engines.choice import runners_of
 from thetahat.estimate.ascend import is_firm_inside
 from thetahat.estimate.result import Result, Status
-from thetahat.estimate.wording import FOUND
+from thetahat.estimate.wording import FOUND, on_edge
 from thetahat.families.family import Family, Params
 from thetahat.families.summary import Summary
 from thetahat.likelihood.chart import Chart, chart_for
@@ -33,8 +33,10 @@ from thetahat.solve.sprint import sprint
 from thetahat.solve.step import inverter
 
 # Looking up a member of an enumeration is slow.
-_MAXIMUM = Status.MAXIMUM
+_MAXIMUM, _BOUNDARY = Status.MAXIMUM, Status.BOUNDARY
 _AS_GIVEN = Standard()
+# A closed form gains nothing from a thinned sample, so only the cost of a standardised copy limits it.
+_MOST_COPIED = 50_000
 
 
 class Express:
@@ -43,7 +45,10 @@ class Express:
         self._solved = solved = chart.solved
         self._rivals = [limit for limit in family.limits if limit.rival]
         self._may_be_beaten = solved.spikes or solved.reports_spikes or solved.may_doubt or bool(self._rivals)
-        self._most_rows = LEAST_TALLIED if family.discrete else LEAST_THINNED
+        self._most_rows = LEAST_TALLIED if family.discrete else _MOST_COPIED if solved.closed_form else LEAST_THINNED
+        # Where the support moves, a closed form puts its ends on the data.
+        self._sides = chart.support_sides if solved.closed_form else ()
+        self._on_data = [chart.moving[i].name for i, _ in self._sides]
         support = family.support
         self._least = support.low if support.has_low else math.nextafter(support.low, math.inf)
         self._greatest = support.high if support.has_high else math.nextafter(support.high, -math.inf)
@@ -64,19 +69,20 @@ class Express:
         value, moved, firmness, rows = map(graph.variable, ("value", "moved", "firmness", "rows"))
         jet = [graph.variable(f"jet{i}") for i in range(1 + size + size * size)]
         ascent = Ascent(point, value, jet, 0, firmness, moved)
-        plain = (abs(value) < np.inf) & is_firm_inside(chart.coordinates, rows, ascent)
+        pressed = {i: True for i, _ in self._sides}
+        plain = (abs(value) < np.inf) & is_firm_inside(chart.coordinates, rows, ascent, pressed)
         if chart.solved.has_aliases:
             plain &= moved < 1
         reached = zip(self._guess.items(), chart.to_values.expand(*point, *chart.inputs), strict=True)
         values = {name: graph.where(moved > 0, there, guess) for (name, guess), there in reached}
         if chart.solved.irregularity:
             plain &= ~graph.lift(chart.solved.irregular(values))
-        loose = [0.0] * size
-        inverse = inverter(size).expand(*loose, *jet[1 + size :])
-        report = chart.report.expand(*point, *values.values(), *loose, *inverse, *chart.inputs)
+        held = [float(i in pressed) for i in range(size)]
+        inverse = inverter(size).expand(*held, *jet[1 + size :])
+        report = chart.report.expand(*point, *values.values(), *held, *inverse, *chart.inputs)
         params, se = (dict(zip(chart.free, report[first:], strict=False)) for first in (0, shown))
         for name in chart.free:
-            plain &= (abs(params[name]) < np.inf) & (se[name] > 0)
+            plain &= (abs(params[name]) < np.inf) & (name in self._on_data or se[name] > 0)
         cov = [report[first : first + shown] for first in range(2 * shown, len(report), shown)]
         arguments = [(value, moved, firmness, point, jet), rows, self._guess, *self._constants]
         return shaped_function(arguments, (plain, values, params, se, cov))
@@ -105,7 +111,7 @@ class Express:
             for i, (runners, passes) in enumerate(self._kernels):
                 sums = runners.choose(engine, rows, passes or 1).single(table, settled[i])
                 given += (sums,) if passes else sums()
-            if (reached := sprint(self._evaluate, given, start, box, count)) is None:
+            if (reached := sprint(self._evaluate, given, start, box, count, self._sides)) is None:
                 return None
             plain, values, params, se, cov = self._close(reached, count, guess, standard, extent)
         except FLOAT_FAULTS:
@@ -115,15 +121,18 @@ class Express:
         loglik, point = reached[0], tuple(reached[3])
         details = {"derivatives": family.derivatives} if family.derivatives else {}
         found = (family.name, _MAXIMUM, FOUND, params, se, self._chart.free, np.array(cov), loglik, len(point))
-        return Result(*found, count, point, [], {}, family, None, {"exact": count}, details)
+        result = Result(*found, count, point, [], {}, family, None, {"exact": count}, details)
+        if names := self._on_data:
+            result.status, result.edges = _BOUNDARY, dict.fromkeys(names, "support")
+            result.message = on_edge([(name, params[name], "support") for name in names])
+        return result
 
 
 @lru_cache(maxsize=256)
 def _express_for(family: Family, suited: Family) -> Express | None:
     """The short way for a family with nothing fixed, unless its maximum is seldom a plain one."""
     chart = chart_for(suited, (), (), (), (), False)
-    on_edge = chart.moves and chart.solved.closed_form
-    special = on_edge or chart.solved.kinks or chart.known or any(limit.rival is True for limit in family.limits)
+    special = chart.solved.kinks or chart.known or any(limit.rival is True for limit in family.limits)
     if special or not 0 < len(chart.moving) <= 4 or any(c.domain.whole for c in chart.coordinates):
         return None
     return Express(family, chart)

@@ -47,15 +47,22 @@ def _changing(surface: Surface, a: Point, b: Point) -> dict[str, tuple[float, fl
     return {name: (before[name], after[name]) for name in before if not change[name] <= least}
 
 
+_WHY_AN_EDGE = {
+    "domain": "the end of its range",
+    "bound": "the bound that you gave",
+    "support": "as far as the data allow",
+}
+
+
+def on_edge(places: Iterable[tuple[str, float, str]]) -> str:
+    """From each parameter's name, its value, and the source of its edge."""
+    parts = [f"{name} = {value:.6g}, {_WHY_AN_EDGE[source]}" for name, value, source in places]
+    return f"The maximum is on an edge, where no standard error applies: {'; '.join(parts)}."
+
+
 def peak(surface: Surface, finding: Finding, edges: Mapping[int, Edge], irregularity: str | None) -> str:
     if edges:
-        why = {
-            "domain": "the end of its range",
-            "bound": "the bound that you gave",
-            "support": "as far as the data allow",
-        }
-        places = (f"{surface.coordinates[i].name} = {edge.value:.6g}, {why[edge.source]}" for i, edge in edges.items())
-        return f"The maximum is on an edge, where no standard error applies: {'; '.join(places)}."
+        return on_edge((surface.coordinates[i].name, edge.value, edge.source) for i, edge in edges.items())
     if irregularity:
         return f"Maximum found, but normal theory fails {irregularity}, so there are no standard errors."
     if not finding.regular:

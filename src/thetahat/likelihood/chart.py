@@ -162,6 +162,12 @@ class Chart:
                 reach = reach._replace(value=tighter(value, other.value), position=tighter(limit, other.position))
             self._reach[key] = reach
 
+    @property
+    def support_sides(self) -> tuple[tuple[int, int], ...]:
+        """Each coordinate and side of the box at which the support just takes in the data."""
+        closed = (key for key, reach in sorted(self._reach.items()) if reach.closed)
+        return tuple((i, side if self.coordinates[i].rising else 1 - side) for i, side in closed)
+
     def coordinates_at(self, constants: Constants) -> list[Coordinate]:
         """The coordinates, which for a threshold depend on where the data begin."""
         return [self._coordinate(i, parameter, constants) for i, parameter in enumerate(self.moving)]

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.calculus.graph import ZERO, Value, variable, where
+from thetahat.calculus.graph import Value, lift, variable, where
 from thetahat.calculus.lanes import Formula
 from thetahat.calculus.shaped import shaped_function
 from thetahat.engines.table import Floats
@@ -165,21 +165,25 @@ def planner(size: int) -> Formula:
 
 
 @cache
-def free_planner(size: int) -> Callable[..., Any]:
+def free_planner(size: int, sides: tuple[tuple[int, int], ...] = ()) -> Callable[..., Any]:
     """For one problem, the plan where no edge and no trust radius is in the way, from the point, box and jet.
 
+    `sides` pairs any coordinates that must be pressed against the box with their side, 0 or 1.
     The results are whether that is so; the decrement, the firmness and the drift; and the point reached.
     """
     lengths = {"point": size, "box": 2 * size, "jet": 1 + size + size * size}
     point, box, jet = ([variable(f"{name}{i}") for i in range(length)] for name, length in lengths.items())
     gradient, *hessian = _chunks(jet[1:], size)
-    lower, inverse_pivots, firmness = _factorise(hessian, [ZERO] * size)
-    step = _solve(lower, inverse_pivots, gradient)
+    pressed = dict(sides)
+    lower, inverse_pivots, firmness = _factorise(hessian, [lift(float(i in pressed)) for i in range(size)])
+    pull = [0.0 if i in pressed else slope for i, slope in enumerate(gradient)]
+    step = _solve(lower, inverse_pivots, pull)
     reached, drift = [x + s for x, s in zip(point, step, strict=True)], _drift(point, step)
     usable = (firmness > LEAST_FIRMNESS) & (drift <= 1)
-    for x, a, b in zip(reached, box[:size], box[size:], strict=True):
-        usable &= (a < x) & (x < b)
-    return shaped_function([point, box, jet], (usable, _dot(gradient, step), firmness, drift, reached))
+    for i, (x, a, b, slope) in enumerate(zip(reached, box[:size], box[size:], gradient, strict=True)):
+        on_side = (x <= a) & (slope < 0), (x >= b) & (slope > 0)
+        usable &= on_side[pressed[i]] if i in pressed else (a < x) & (x < b)
+    return shaped_function([point, box, jet], (usable, _dot(pull, step), firmness, drift, reached))
 
 
 @cache
