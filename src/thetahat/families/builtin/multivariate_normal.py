@@ -12,7 +12,7 @@ from thetahat.families.builtin.normal import LOG_ROOT_TWO_PI
 from thetahat.families.domains import Parameter, Units, location
 from thetahat.families.family import Params
 from thetahat.families.vectors import Solution, VectorFamily, VectorLikelihood
-from thetahat.families.vectors_scatter import require_spread, scatter_root
+from thetahat.families.vectors_scatter import mean_offset, require_spread, scatter_root
 
 
 class _Likelihood(elliptical.Elliptical):
@@ -82,13 +82,12 @@ class MultivariateNormal(VectorFamily):
 
     def likelihood(self, rows: Floats, weights: Floats, fixed: Params) -> VectorLikelihood:
         # Measured from one of the rows, the mean of a constant column is exact and no offset costs digits.
-        residuals = rows - (origin := fixed.get("mean", rows[0]))
-        offset = 0.0 if "mean" in fixed else weights @ residuals / weights.sum()
+        origin = fixed.get("mean", rows[0])
+        offset = 0.0 if "mean" in fixed else mean_offset(rows, weights, origin)
         if "cov" in fixed:
             root = np.linalg.cholesky(fixed["cov"])
         else:
-            residuals -= offset
-            root = scatter_root(residuals, weights)
+            root = scatter_root(rows, weights, origin, offset)
             require_spread(self.name, "cov", root, origin, len(rows), len(root) + ("mean" not in fixed))
         return _Likelihood(("mean", "cov"), rows, weights, fixed, (origin + offset, root, 0.0), has_df=False)
 

@@ -26,7 +26,7 @@ class _Likelihood(elliptical.Elliptical):
 
     def restarts(self) -> Iterator[Floats]:
         mean = np.zeros(len(self.root)) if "loc" in self._fixed else self.weights @ self.white / self.count
-        root = scatter_root(self.white - mean, self.weights)
+        root = scatter_root(self.white, self.weights, mean)
         for t, shrink in ((0.0, 1.0), (0.2, 0.6), (0.7, 0.2)):
             yield self.packed(t, mean, shrink * root @ root.T)
 
@@ -65,7 +65,7 @@ def _refined(
         if "loc" not in fixed:
             centre = centre + shares @ (rows - centre) / shares.sum()
         if "shape" not in fixed:
-            root = scatter_root(rows - centre, shares)
+            root = scatter_root(rows, shares, centre)
         if not np.abs(inverse @ root - np.eye(len(root))).max() + abs(t - before) > 3e-3:
             break
     return centre, root, float(np.expm1(t))
@@ -135,7 +135,7 @@ class MultivariateT(VectorFamily):
             residuals = rows - centre
             shares = weights / (1 + np.square(residuals / np.where(spread > 0, spread, np.inf)).mean(1))
             offset = 0.0 if "loc" in fixed else shares @ residuals / shares.sum()
-            root = scatter_root(residuals - offset, shares)
+            root = scatter_root(residuals, shares, offset)
             require_spread(self.name, "shape", root, centre, len(rows), len(root) + ("loc" not in fixed))
         guess = _refined(rows[chosen], weights[chosen], fixed, centre, root)
         if not np.all(guess[1].diagonal() > 1e-3 * root.diagonal()):
