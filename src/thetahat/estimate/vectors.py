@@ -1,11 +1,13 @@
 """The estimate of a family of vectors or labels."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from thetahat.engines.table import Floats
 from thetahat.errors import DataError
 from thetahat.estimate import wording
 from thetahat.estimate.result import Result, Status
@@ -13,7 +15,7 @@ from thetahat.estimate.search import search
 from thetahat.estimate.verdict import conclude
 from thetahat.families.family import Params
 from thetahat.families.vectors import Solution
-from thetahat.likelihood.vectors import VectorSurface, VectorTask
+from thetahat.likelihood.vectors import VectorSurface, VectorTask, in_units
 
 
 class VectorRequest(VectorTask):
@@ -46,9 +48,30 @@ class VectorRequest(VectorTask):
         return replace(self, rows=rows[weights > 0], weights=weights[weights > 0].astype(float))
 
 
+class _Deferred(Result):
+    """A result that is given a function for its covariance, and calls that when the matrix is first wanted."""
+
+    __slots__ = ("_cov",)
+    _cov: Floats | Callable[[], Floats]
+
+    @property
+    def cov(self) -> Floats:
+        if callable(cov := self._cov):
+            with np.errstate(all="ignore"):
+                self._cov = cov = cov()
+        return cov
+
+    @cov.setter
+    def cov(self, cov: Floats | Callable[[], Floats]) -> None:
+        self._cov = cov
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Result, tuple(getattr(self, field.name) for field in fields(self))
+
+
 def _solved(surface: VectorSurface, solution: Solution) -> Result:
     """A closed form needs no search, which in thousands of dimensions would cost far more than it does."""
-    point, params, loglik, cov = solution
+    point, params, loglik, variances, covariance = solution
     ends = {
         p.name: params[p.name]
         for p in surface.task.family.parameters
@@ -57,18 +80,23 @@ def _solved(surface: VectorSurface, solution: Solution) -> Result:
     message = wording.FOUND if surface.free else "Every parameter is fixed, so nothing was estimated."
     if ends:
         message = f"The maximum is on an edge, where no standard error applies: {wording.settings(ends)}."
-        blank = np.array([name in ends for name in surface.free])
-        cov[blank] = cov[:, blank] = np.nan
-    se, cov = surface.in_user_units(params, cov)
+    blank, units = np.array([name in ends for name in surface.free], bool), surface.likelihood.units
+
+    def cov() -> Floats:
+        matrix = in_units(covariance(), units)
+        matrix[blank] = matrix[:, blank] = np.nan
+        return matrix
+
+    se = surface.errors(params, np.where(blank, np.nan, variances))
     status = Status.BOUNDARY if ends else Status.MAXIMUM
-    return Result(
+    return _Deferred(
         surface.name,
         status,
         message,
         params,
         se,
         surface.free,
-        cov,
+        cov,  # type: ignore[arg-type]
         loglik,
         len(point),
         point=tuple(point.tolist()),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +22,10 @@ class Solution(NamedTuple):
     point: Floats
     params: Params
     loglik: float
-    cov: Floats
-    """Over the free entries, in units of `VectorLikelihood.units`."""
+    variances: Floats
+    """Of the free entries, in units of `VectorLikelihood.units`."""
+    covariance: Callable[[], Floats]
+    """Makes their whole matrix, which for thousands of entries costs far more than the estimate does."""
 
 
 class VectorLikelihood(ABC):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,13 +52,29 @@ class VectorSurface(Surface):
         self.task, self.name, self.rows = task, task.family.name, float(task.weights.sum())
         self.likelihood = likelihood = task.family.likelihood(task.rows, task.weights, task.fixed)
         self.free, self.spikes = tuple(likelihood.free), bool(likelihood.spike)
-        self.coordinates = [coordinate_for(a.name, a.domain, a.reaches_infinity) for a in likelihood.axes]
-        self._sides = [
-            _sides(axis, coordinate, task.bounds.get(likelihood.free[axis.name][0]))
-            for axis, coordinate in zip(likelihood.axes, self.coordinates, strict=True)
-        ]
-        self.low, self.high = ([sides[side][0] for sides in self._sides] for side in (0, 1))
         self.objective = self._jet
+
+    # A closed form never asks for the box, which has thousands of sides when the rows are wide.
+
+    @cached_property
+    def coordinates(self) -> list[Coordinate]:  # type: ignore[override]
+        return [coordinate_for(a.name, a.domain, a.reaches_infinity) for a in self.likelihood.axes]
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _sides(self) -> list[list[tuple[float, Edge]]]:
+        return [
+            _sides(axis, coordinate, self.task.bounds.get(self.likelihood.free[axis.name][0]))
+            for axis, coordinate in zip(self.likelihood.axes, self.coordinates, strict=True)
+        ]
+
+    @cached_property
+    def low(self) -> Point:  # type: ignore[override]
+        return [low for (low, _), _ in self._sides]
+
+    @cached_property
+    def high(self) -> Point:  # type: ignore[override]
+        return [high for _, (high, _) in self._sides]
 
     def _jet(self, point: Point) -> list[float]:
         jet = self.likelihood.jet(np.array(point, dtype=float))
@@ -79,17 +96,16 @@ class VectorSurface(Surface):
         for coordinate, sides, position in zip(self.coordinates, self._sides, point, strict=True):
             for edge in (edge for at, edge in sides if at == position and edge.source == "bound"):
                 _put(params, self.likelihood.free[coordinate.name], edge.value)
-        return params, *self.in_user_units(params, np.where(blank | blank[:, None], np.nan, cov))
+        cov[blank] = cov[:, blank] = np.nan
+        return params, self.errors(params, cov.diagonal()), in_units(cov, self.likelihood.units)
 
-    def in_user_units(self, params: Params, cov: Floats) -> tuple[Params, Floats]:
-        """Standard errors in the shape of each parameter, and the covariance, which is scaled in place."""
-        units, places = np.broadcast_to(self.likelihood.units, len(cov)), self.likelihood.free.values()
+    def errors(self, params: Params, variances: Floats) -> Params:
+        """Standard errors in the user's units, and in the shape of each parameter."""
+        places = self.likelihood.free.values()
         se = {name: np.full(np.shape(params[name]), np.nan) for name in dict.fromkeys(n for n, _ in places)}
-        for place, error in zip(places, (units * np.sqrt(cov.diagonal())).tolist(), strict=True):
+        for place, error in zip(places, (self.likelihood.units * np.sqrt(variances)).tolist(), strict=True):
             _put(se, place, error)
-        cov *= units
-        cov *= units[:, None]
-        return se, cov
+        return se
 
     def scores(self, point: Point) -> Floats:
         """Each row's slope along each axis, by differences at a thousandth of a standard error."""
@@ -122,6 +138,13 @@ class VectorSurface(Surface):
     def reason_for_no_maximum(self) -> str:
         alike = (self.task.rows == self.task.rows[0]).all()
         return "All the rows are equal, so there is no spread to measure." if alike else ""
+
+
+def in_units(cov: Floats, units: Any) -> Floats:
+    """A covariance in the user's units. It is scaled in place."""
+    cov *= units
+    cov *= np.reshape(units, (-1, 1))
+    return cov
 
 
 def _put(values: Params, place: tuple[str, tuple[int, ...]], value: float) -> None:

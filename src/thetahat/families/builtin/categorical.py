@@ -69,9 +69,13 @@ class _Likelihood(VectorLikelihood):
         counts, p = self._counts[self._free], self._given.copy()
         shares = counts / counts.sum()
         p[self._free] = self._left * shares
-        cov = (np.diag(shares) - np.outer(shares, shares)) * (self._left**2 / counts.sum())
-        params = dict(zip(self._names, p.tolist(), strict=True))
-        return Solution(p[self._moving], params, self._value(p), cov)
+        params, unit = dict(zip(self._names, p.tolist(), strict=True)), self._left**2 / counts.sum()
+
+        def covariance() -> Floats:
+            cov: Floats = (np.diag(shares) - np.outer(shares, shares)) * unit
+            return cov
+
+        return Solution(p[self._moving], params, self._value(p), shares * (1 - shares) * unit, covariance)
 
 
 class Categorical(VectorFamily):

@@ -24,10 +24,15 @@ class _Likelihood(elliptical.Elliptical):
         loglik = -self.count * (mean_square / 2 + columns * LOG_ROOT_TWO_PI + np.log(self.root.diagonal()).sum())
         root = self.root / self.sizes[:, None]
         correlation, means = root @ root.T, len(point) - len(i)
-        cov = np.zeros((len(point), len(point)))
-        cov[:means, :means] = correlation[:means, :means] / self.count
-        cov[means:, means:] = elliptical.pair_products(correlation / self.count, correlation, i, j)
-        return Solution(point, self.params(point), float(loglik), cov)
+        variances = np.concatenate([np.ones(means), 1 + correlation[i, j] ** 2]) / self.count
+
+        def covariance() -> Floats:
+            cov = np.zeros((len(point), len(point)))
+            cov[:means, :means] = correlation[:means, :means] / self.count
+            cov[means:, means:] = elliptical.pair_products(correlation / self.count, correlation, i, j)
+            return cov
+
+        return Solution(point, self.params(point), float(loglik), variances, covariance)
 
 
 class MultivariateNormal(VectorFamily):
