@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import scipy.optimize
+import scipy.stats
 
 import thetahat as th
 
@@ -123,3 +125,49 @@ def test_a_short_tail_says_that_normal_theory_fails():
 
 def test_tiny_weights_change_no_estimate():
     assert th.fit(WEIBULL, "gev", weights=np.full(50, 1e-12)).params == pytest.approx(th.fit(WEIBULL, "gev").params)
+
+
+def _by_simplex(height, start):
+    found = scipy.optimize.minimize(lambda p: -height(*p), start, method="Nelder-Mead", tol=1e-12)
+    return found.x, -found.fun
+
+
+@pytest.mark.parametrize(
+    ("options", "cost"),
+    [
+        ({"penalty": th.Ridge(0.01)}, lambda mu, tau: 0.01 * (mu**2 + tau**2)),
+        ({"penalty": lambda tau: 0.2 * tau}, lambda mu, tau: 0.2 * tau),
+        ({"prior": {"tau": scipy.stats.norm(2, 1)}}, lambda mu, tau: -scipy.stats.norm(2, 1).logpdf(tau)),
+        ({"method": "nelder-mead"}, lambda mu, tau: 0.0),
+    ],
+)
+def test_a_limit_law_competes_under_a_penalty_a_prior_or_the_simplex(options, cost):
+    x = 4 + 3 * scipy.stats.expon.ppf((np.arange(25) + 0.5) / 25)
+    (tau,), _ = _by_simplex(lambda tau: scipy.stats.expon.logpdf(x, x.min(), tau).sum() - cost(x.min(), tau), [3.0])
+    fit = th.fit(x, "exgaussian", **options)
+    assert fit.status == "boundary"
+    assert fit.params == pytest.approx({"mu": x.min(), "sigma": 0.0, "tau": tau}, rel=1e-6)
+    assert fit.loglik == pytest.approx(scipy.stats.expon.logpdf(x, x.min(), tau).sum(), abs=1e-6)
+    low, high = fit.confint()["tau"]
+    assert low < tau < high
+
+
+def test_a_penalty_that_is_infinite_in_a_limit_rules_it_out():
+    x = scipy.stats.halfnorm.ppf((np.arange(30) + 0.5) / 30)
+    assert th.fit(x, "skew_normal").status == "boundary"
+    fit = th.fit(x, "skew_normal", penalty=th.Ridge(0.01))
+
+    def height(loc, scale, shape):
+        return scipy.stats.skewnorm.logpdf(x, shape, loc, scale).sum() - 0.01 * (loc**2 + scale**2 + shape**2)
+
+    assert list(fit.params.values()) == pytest.approx(_by_simplex(height, [0.0, 1.0, 5.0])[0], rel=1e-5)
+
+
+def test_the_mean_of_a_law_that_has_shrunk_to_one_value():
+    assert th.fit([1, 1, 1], "zipf").mean().value == 1
+
+
+def test_a_search_may_pass_an_edge_at_which_a_formula_divides_by_zero():
+    x = 1 + scipy.stats.rayleigh.ppf((np.arange(40) + 0.5) / 40)
+    fit = th.fit(x, th.shifted("rice"), fixed={"sigma": 1.5})
+    assert fit.loglik >= scipy.stats.rayleigh.logpdf(x, 0.8, 1.5).sum()

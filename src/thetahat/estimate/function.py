@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,10 +70,10 @@ def _finished(result: Result, bare: Surface, penalty: Any, prior: Mapping[str, A
         result.message = "The maximum is on the edge of where the likelihood is above 0, so no standard error applies."
     if method != "auto":
         result.details["method"] = str(method)
-    if (penalty is not None or prior) and result.point is not None:
-        loglik = value_of(bare.objective, result.point)
-        result.details["penalty"] = loglik - result.loglik
-        result.loglik = loglik
+    if penalty is not None or prior:
+        if result.limit is None and result.point is not None:
+            loglik = value_of(bare.objective, result.point)
+            result.details["penalty"], result.loglik = loglik - result.loglik, loglik
         kinds = ["the penalty"] * (penalty is not None) + ["the prior"] * bool(prior)
         result.message += f" The estimate allows for {' and '.join(kinds)}; the log-likelihood shown does not."
     return result
@@ -84,7 +84,14 @@ def _in_box(surface: Surface) -> list[float]:
     return list(np.clip(start, surface.low, surface.high).tolist())
 
 
-def estimate_with_options(bare: Surface, penalty: Any, prior: Mapping[str, Any], method: Any, seed: int) -> Result:
+def estimate_with_options(
+    bare: Surface,
+    penalty: Any,
+    prior: Mapping[str, Any],
+    method: Any,
+    seed: int,
+    winning_limit: Callable[[Finding], Result | None] = lambda _: None,
+) -> Result:
     """The estimate on a surface that declares its own starts, given a penalty, a prior or a method."""
     surface = penalised(bare, penalty, prior)
     if not isinstance(method, str) and surface.coordinates:
@@ -101,7 +108,7 @@ def estimate_with_options(bare: Surface, penalty: Any, prior: Mapping[str, Any],
         if origin and (prior or callable(penalty)):
             finding = explore(surface, finding, origin, None, seed)[0]
     finding.ascent.moved = True
-    return _finished(conclude(surface, finding), bare, penalty, prior, method)
+    return _finished(winning_limit(finding) or conclude(surface, finding), bare, penalty, prior, method)
 
 
 def _from_thinned(task: FunctionTask, bare: FunctionSurface) -> list[Finding] | None:

@@ -15,7 +15,7 @@ from thetahat.estimate import wording
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.result import Result, Status
 from thetahat.families.domains import Interval
-from thetahat.families.family import Limit
+from thetahat.families.family import Limit, Params
 from thetahat.families.shifted_end import ByEnd, by_end
 from thetahat.families.wrapped import HeldLimit, WithTailLaw, closedness
 from thetahat.likelihood.model import Model
@@ -115,6 +115,32 @@ def fit_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) ->
         | {name: "support" for name, b in zip(model.free, blank, strict=True) if b and name not in running},
         limit=law,
     )
+
+
+def fit_penalised_limit(model: Model, limit: Limit, estimate: Callable[[Task], Result]) -> Result | None:
+    """Like `fit_limit`, under the task's penalty and priors. These rule out most limits, at which they are infinite."""
+    from thetahat.likelihood.penalties import Firth, cost_of
+
+    task = model.task
+    if isinstance(task.penalty, Firth) or (bare := fit_limit(model, limit, estimate)) is None:
+        return None
+    cost = cost_of(task.penalty, task.prior, model.free)
+
+    def cost_at(params: Params) -> Any:
+        return cost(**{name: np.float64(1) * value for name, value in params.items()})
+
+    def inner_cost(**params: Any) -> Any:
+        return cost_at(limit.values(**params) | dict(task.fixed) | task.sample.known)
+
+    try:
+        if not np.isfinite(cost_at(bare.params)):
+            return None
+    except (ArithmeticError, ValueError):
+        # The user's penalty need not be defined outside the family.
+        return None
+    if result := fit_limit(model, limit, lambda inner: estimate(replace(inner, penalty=inner_cost))):
+        result.details["penalty"] = float(cost_at(result.params))
+    return result
 
 
 def fit_special_case(model: Model, finding: Finding, estimate: Callable[[Task], Result]) -> Result | None:

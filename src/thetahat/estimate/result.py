@@ -54,6 +54,11 @@ class Result:
     """Facts about how the estimate was found, such as the kind of derivatives."""
 
     @property
+    def height(self) -> float:
+        """The value that was maximised: the log-likelihood less any penalty."""
+        return float(self.loglik - self.details.get("penalty", 0.0))
+
+    @property
     def aic(self) -> float:
         return 2 * self.size - 2 * self.loglik
 

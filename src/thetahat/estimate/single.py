@@ -1,6 +1,7 @@
 """The estimate of a family from one sample."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,14 @@ from thetahat.errors import DataError
 from thetahat.estimate import wording
 from thetahat.estimate.express import express
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.limits import fit_by_end, fit_limit, fit_special_case, limits_of, stalled_end
+from thetahat.estimate.limits import (
+    fit_by_end,
+    fit_limit,
+    fit_penalised_limit,
+    fit_special_case,
+    limits_of,
+    stalled_end,
+)
 from thetahat.estimate.probe import has_run_far
 from thetahat.estimate.result import Result, Status
 from thetahat.estimate.search import search
@@ -49,8 +57,13 @@ def estimate(task: Task) -> Result:
     if not task.is_plain:
         from thetahat.estimate.function import estimate_with_options
 
-        return described(estimate_with_options(model, task.penalty, task.prior, task.method, task.seed), model)
-    truncated = task.sample.is_truncated
+        options = task.penalty, task.prior, task.method, task.seed
+        return described(estimate_with_options(model, *options, partial(_winning_limit, model)), model)
+    return described(_searched(model), model)
+
+
+def _searched(model: Model) -> Result:
+    truncated = model.task.sample.is_truncated
     finding, *others = search(model, truncated, lambda finding: bool(stalled_end(model, finding)))
     result = fit_by_end(model, [finding, *others], estimate)
     if result is None and not finding.is_attained and any(stalled_end(model, f) for f in (finding, *others)):
@@ -59,12 +72,12 @@ def estimate(task: Task) -> Result:
         result = (
             fit_special_case(model, finding, estimate) or _winning_limit(model, finding) or conclude(model, finding)
         )
-    if task.family.reports_spikes:
+    if model.task.family.reports_spikes:
         spikes = [other.note for other in others if other.kind is Kind.SPIKE and other.value > finding.value]
         result.message += f" A degenerate fit, where {spikes[0]}, was set aside." if spikes else ""
     if model.chart.solved is not model.chart.family and result.status == Status.MAXIMUM:
         _keep_law_in_range(result, model)
-    return described(result, model)
+    return result
 
 
 def _keep_law_in_range(result: Result, model: Model) -> None:
@@ -116,17 +129,18 @@ def _winning_limit(model: Model, finding: Finding) -> Result | None:
     limits = tuple(limit for limit in limits if not is_peak or model.rivals(limit, point, not interior))
     if not limits or finding.kind is Kind.SPIKE:
         return None
-    fits = filter(None, (fit_limit(model, limit, estimate) for limit in limits))
-    best = max(fits, key=lambda result: result.loglik, default=None)
+    fit = fit_penalised_limit if model.task.is_penalised else fit_limit
+    fits = filter(None, (fit(model, limit, estimate) for limit in limits))
+    best = max(fits, key=lambda result: result.height, default=None)
     # Far along a runaway, rounding can lift the value a little above the limit that it tends to.
     margin = tolerance(model, finding.value) * (0.01 if interior else 10 if finding.is_attained else 1000)
-    if best is None or best.loglik < finding.value - margin:
+    if best is None or best.height < finding.value - margin:
         return None
     # A limit that merely ties must not hide that the maximum is not unique.
-    if best.loglik < finding.value + margin and _is_tie_inside(model, finding):
+    if best.height < finding.value + margin and _is_tie_inside(model, finding):
         if all(np.isfinite(value).all() for value in model.params(point).values()):
             return None
         return replace(best, status=Status.NOT_UNIQUE, message=wording.not_unique(model, finding))
-    if finding.kind is Kind.PEAK and not interior and best.loglik < finding.value + margin:
+    if finding.kind is Kind.PEAK and not interior and best.height < finding.value + margin:
         best.point = tuple(point)
     return best

@@ -64,7 +64,7 @@ def moment(family: Family, params: Params, power: int, about: Any = 0.0) -> Any:
         if not last - first < 1e7:
             return np.nan
         x = np.arange(first, last + 1)
-        return np.exp(family.logpdf(x, **params)) @ (x - about) ** power
+        return (np.exp(family.logpdf(x, **params)) * (x - about) ** power).sum()
 
     def both_tails(p: Any) -> Any:
         near, far = np.log(p), np.log1p(-p)

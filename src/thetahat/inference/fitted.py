@@ -70,9 +70,9 @@ class Fitted:
         point: Point = result.point if result.point is not None else self._nearest
         jet = surface.objective(list(point))
         value = float(jet[0])
-        if result.limit and value < result.loglik:
+        if result.limit and value < result.height:
             # The point only approaches the limit.
-            value = result.loglik
+            value = result.height
         loglik = value + result.details.get("penalty", 0.0)
         # A user's function guards its own data, knowing its rounding error.
         if result.family and not abs(loglik - result.loglik) <= 1e-5 + 1e-11 * abs(value):
@@ -101,12 +101,12 @@ class Fitted:
         ]
         near = list(map(float, surface.point(result.params | large)))
         for start, held in product((near, found), [*ends, {}]):
-            if height > result.loglik - 1e-3:
+            if height > result.height - 1e-3:
                 break
             ascent = climb_holding(surface, start, held)
-            if height < ascent.value < result.loglik + 1e-5:
+            if height < ascent.value < result.height + 1e-5:
                 best, height = ascent.point, ascent.value
-        return _no_farther_than_needed(surface, best, result.loglik - 1e-3)
+        return _no_farther_than_needed(surface, best, result.height - 1e-3)
 
 
 def _no_farther_than_needed(surface: Surface, point: Point, floor: float) -> Point:

@@ -95,7 +95,9 @@ class Model(Surface):
 
     def _solved_at(self, point: Point) -> Params:
         names = (parameter.name for parameter in self.chart.moving)
-        return self._known | dict(zip(names, self._run(self.chart.to_values, *point), strict=True))
+        params = self._known | dict(zip(names, self._run(self.chart.to_values, *point), strict=True))
+        # On an edge a family's formulas may divide by 0, which Python's own floats refuse.
+        return {name: np.float64(value) for name, value in params.items()} if self._single else params
 
     @cached_property
     def _placed_coordinates(self) -> list[Any]:

@@ -157,6 +157,18 @@ def penalised(surface: AnySurface, penalty: Any, prior: Mapping[str, Any]) -> An
     return view
 
 
+def cost_of(penalty: Any, prior: Mapping[str, Any], free: Iterable[str]) -> Callable[..., Any]:
+    """A penalty other than Firth's, less the log priors, as one plain function of all the parameters."""
+
+    def cost(**params: Any) -> Any:
+        total = -sum(_log_density(law)(params[name]) for name, law in prior.items())
+        if isinstance(penalty, Ridge):
+            return total + sum(penalty.strength * params[name] ** 2 for name in free if penalty.strength)
+        return total + penalty(**{name: params[name] for name in _taken_by(penalty, params)}) if penalty else total
+
+    return cost
+
+
 def differenced_term(surface: Surface, value: Callable[[Point], float], rounding: float = 2e-16) -> Differenced:
     whole = [coordinate.domain.whole for coordinate in surface.coordinates]
     return Differenced(value, surface.low, surface.high, whole, rounding=rounding, thrifty=False)

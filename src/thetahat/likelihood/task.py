@@ -30,6 +30,10 @@ class Task:
     seed: int = 0
 
     @property
+    def is_penalised(self) -> bool:
+        return self.penalty is not None or bool(self.prior)
+
+    @property
     def is_plain(self) -> bool:
         """Whether the bare likelihood is to be maximised by the usual search."""
         return self.penalty is None and not self.prior and self.method == "auto" and not self.family.rough
@@ -38,7 +42,7 @@ class Task:
         """Every kind of request has this method, which is how inference gets back to the likelihood."""
         from thetahat.likelihood.model import Model
 
-        if self.penalty is None and not self.prior:
+        if not self.is_penalised:
             return Model(self)
         from thetahat.likelihood.penalties import penalised
 
