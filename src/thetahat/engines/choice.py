@@ -15,8 +15,9 @@ ENGINES = ("auto", "numpy", "numba", "cuda")
 _NUMPY_CALL, _NUMPY_ROW, _NUMPY_FUNCTION = 0.5e-6, 0.5e-9, 3e-9
 _LOAD, _IMPORT_LOADER = 0.002, 0.02
 _COMPILE, _COMPILE_OPERATION, _IMPORT_COMPILER = 0.2, 0.004, 0.4
-# Compiled code is kept on disk, and whoever makes one large fit will make others.
-_LARGE, _LARGE_FITS_FORESEEN = 200_000, 25
+# Compiled code is kept on disk, and whoever makes one large fit will make others. But nobody should
+# wait more than these seconds on the strength of that guess.
+_LARGE, _LARGE_FITS_FORESEEN, _MOST_FORESEEN = 200_000, 25, 1.5
 # Handing a short table to compiled code costs as much as this many calls of NumPy.
 _SHORT, _FEW_CALLS = 500, 12
 
@@ -65,7 +66,7 @@ class Runners:
     def _repays(self, rows: int, passes: int) -> bool:
         size = self._kernel.size
         self._spent += passes * (size * _NUMPY_CALL + rows * self._seconds_a_row)
-        saving = self._spent * (_LARGE_FITS_FORESEEN if rows >= _LARGE else 1)
+        saving = self._spent + min(self._spent * _LARGE_FITS_FORESEEN, _MOST_FORESEEN) * (rows >= _LARGE)
         if saving < _LOAD + _IMPORT_LOADER * ("llvmlite.binding" not in sys.modules):
             return False
         compiling = _COMPILE + _COMPILE_OPERATION * size + _IMPORT_COMPILER * ("numba" not in sys.modules)
