@@ -150,3 +150,8 @@ def test_the_end_of_a_support_may_rest_on_a_limit(seed):
     chances = (1 - lower / ends) ** powers - np.maximum(1 - upper / ends, 0) ** powers
     assert fit.status == "maximum"
     assert -1e-6 < fit.loglik - np.log(chances).sum(-1).max() < 0.01
+
+
+def test_groups_on_a_ridge_that_ends_at_a_limit_are_not_unique():
+    outcomes = np.random.default_rng(0).integers(0, 2, (8, 20))
+    assert set(th.fit_groups(outcomes, "beta_binomial", fixed={"trials": 1}).status) == {"not_unique"}

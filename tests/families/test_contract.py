@@ -367,6 +367,15 @@ def test_units_change_nothing(family, factor):
         assert found == pytest.approx(plain.params[parameter.name], rel=1e-6)
 
 
+@over([family for family in ALL if family.scales and not family.multivariate])
+@pytest.mark.parametrize("factor", [1e-140, 1e140])
+def test_units_whose_powers_overflow_change_nothing(family, factor):
+    rows = observed(family, "censored")
+    plain, moved = rows.fit(family), Observed(factor * rows.lower, factor * rows.upper).fit(family)
+    assert moved.status == plain.status
+    assert moved.loglik + (rows.lower == rows.upper).sum() * np.log(factor) == pytest.approx(plain.loglik, abs=1e-7)
+
+
 @over(NUMBERS)
 def test_engines_agree(family):
     rows = observed(family, "exact")

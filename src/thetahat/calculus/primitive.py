@@ -130,3 +130,9 @@ def _merge_calls(roots: list[Expr]) -> list[Expr]:
         else:
             done[f] = graph.rebuild(f, args)
     return [done[root] for root in roots]
+
+
+@primitive(lambda x: 0.0)
+def held(x: Value) -> Value:
+    """`x` as one constant factor, which is neither differentiated nor multiplied out."""
+    return x

@@ -17,8 +17,9 @@ from thetahat.estimate.result import Status
 from thetahat.estimate.verdict import on_edges
 from thetahat.estimate.wording import FOUND, listed
 from thetahat.families.family import Limit
+from thetahat.likelihood.reduce import has_few_kinds
 from thetahat.likelihood.task import Task
-from thetahat.solve.newton import Ascent
+from thetahat.solve.newton import Ascent, Stop
 from thetahat.solve.step import inverse_curvature
 
 
@@ -64,6 +65,10 @@ def store_best(
     on_edge = np.any(on_edges(model, point), axis=0)
     peaks = peaks & _is_allowed(model, ascent)
     stored = _store_peaks(model, ascent, peaks, batch, places) if peaks.any() else peaks.copy()
+    # A level climb may be on a ridge that ends at a limit, which only the single search can tell.
+    runaways = runaways.copy()
+    for group in np.flatnonzero(runaways & (ascent.stop <= Stop.FLAT)).tolist():
+        runaways[group] = not has_few_kinds(model.sample.group(group), len(point))
     # On an edge, a limit that merely ties is that edge.
     highest = ascent.value - np.where(on_edge | runaways, 1e-6, 1e-9)
     for limit in task.family.limits:

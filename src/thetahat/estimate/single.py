@@ -24,6 +24,7 @@ from thetahat.estimate.search import search
 from thetahat.estimate.slices import tolerance
 from thetahat.estimate.verdict import conclude, on_edges
 from thetahat.likelihood.model import Model
+from thetahat.likelihood.reduce import has_few_kinds
 from thetahat.likelihood.support import support_faults
 from thetahat.likelihood.task import Task
 
@@ -108,8 +109,7 @@ def described(result: Result, model: Model) -> Result:
 def _is_tie_inside(model: Model, finding: Finding) -> bool:
     """Whether several points share the maximum, other than by levelling off on the way to a limit."""
     if finding.kind in (Kind.STRETCH, Kind.RIDGE):
-        # With no more kinds of row than parameters, the data cannot fix them all.
-        if len(np.unique([model.sample.lower, model.sample.upper], axis=1).T) <= len(model.coordinates):
+        if has_few_kinds(model.sample, len(model.coordinates)):
             return True
         if finding.kind is Kind.RIDGE or has_run_far(model, *finding.points):
             return False

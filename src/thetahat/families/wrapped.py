@@ -9,7 +9,7 @@ import numpy as np
 
 from thetahat.calculus import graph
 from thetahat.calculus.graph import Expr, Value
-from thetahat.calculus.primitive import primitive
+from thetahat.calculus.primitive import held
 from thetahat.calculus.special import log1mexp
 from thetahat.errors import DataError
 from thetahat.families.domains import Interval
@@ -152,16 +152,11 @@ def hull(*supports: Interval) -> Interval:
     return Interval(low, high, closedness(has_low, has_high))
 
 
-@primitive(lambda x: 0.0)
-def _held(x: Value) -> Value:
-    """`x` as a constant, for a term that cancels and so need not be differentiated."""
-    return x
-
-
 def log_blend(weights: Sequence[Value], logs: Sequence[Value]) -> Value:
     """`log(sum(weight * exp(log)))`, with the right slope in a weight that is 0."""
     top = reduce(np.maximum, (np.where(w > 0, log, -np.inf) for w, log in zip(weights, logs, strict=True)))
-    top = _held(np.maximum(top, -1e300))
+    # The largest term cancels, and so need not be differentiated.
+    top = held(np.maximum(top, -1e300))
     # A negligible term may have an infinite slope, which must not reach the result.
     terms = (np.where(log - top > -700, np.exp(np.minimum(log - top, 300.0)), 0.0) for log in logs)
     return top + np.log(sum(w * term for w, term in zip(weights, terms, strict=True)))

@@ -109,7 +109,7 @@ class Estimate:
         named = {"profile": "profile likelihood", "wald": "Wald"}.get(method or "")
         lines = []
         for name, *numbers in zip(self._names(), *map(np.ravel, (self._value, self._se, *limits)), strict=True):
-            value, se, low, high = numbers
+            value, se, low, high = map(float, numbers)
             spread = se if se > 0 else (high - low) / 4
             # The uncertainty sets the digits shown.
             digits = (

@@ -92,6 +92,11 @@ def summarise(family: Family, sample: Sample, standard: Standard, known: dict[st
     return summary
 
 
+def has_few_kinds(sample: Sample, parameters: int) -> bool:
+    """Whether there are no more kinds of row than parameters, so that the data may not fix them all."""
+    return len(np.unique([sample.lower, sample.upper], axis=1).T) <= parameters
+
+
 def lack_of_spread(sample: Sample) -> str:
     """Why these rows could all have come from a law squeezed to a point, if they could."""
     least, greatest = sample.extent

@@ -8,6 +8,7 @@ import numpy as np
 from thetahat.calculus import graph
 from thetahat.calculus.graph import Expr, Value
 from thetahat.calculus.lanes import Lane, larger, smaller
+from thetahat.calculus.primitive import held
 from thetahat.calculus.special import logaddexp
 from thetahat.data.sample import Sample, largest, offsets_after, smallest
 from thetahat.engines.table import Floats, Table
@@ -128,7 +129,8 @@ def row_loglik(family: Family, kind: str, params: Params, standard: Standard) ->
     """One row's log-likelihood, in terms of the columns of its table. `params` are in standard units."""
 
     def column(name: str) -> Value:
-        return standard.from_user(Units.LOCATION, graph.column(name))
+        # Were the scale moved outside the sums, powers of values in the user's units could overflow.
+        return held(standard.from_user(Units.LOCATION, graph.column(name)))
 
     def at(formula: Callable[..., Value], name: str) -> Value:
         return formula(family, column(name), params)
