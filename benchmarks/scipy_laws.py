@@ -219,16 +219,19 @@ def main():
     options = parser.parse_args()
     np.set_printoptions(linewidth=200)
     first, stride = map(int, options.slice.split("/"))
-    names, counts, ratios = options.laws[first::stride], Counter(), {}
+    names, counts, firsts, ratios = options.laws[first::stride], Counter(), [], {}
     with ProcessPoolExecutor(options.processes) as pool:
         for name, rows in zip(names, pool.map(partial(compare_seeds, options), names), strict=True):
             for seed, outcome, words, _ in rows:
                 counts[outcome] += 1
                 if outcome in options.show:
                     print(f"{outcome:13} {name} seed {seed}: {words}", flush=True)
-            ratios[name] = np.median([row[-1] for row in rows])
+            # The first fit of a law also traces it.
+            firsts.append(rows[0][-1])
+            ratios[name] = np.median([row[-1] for row in rows[1:] or rows])
     print(", ".join(f"{outcome} {count}" for outcome, count in counts.most_common()))
-    print(f"Median over the laws: {np.nanmedian(list(ratios.values())):.1f} times faster than SciPy.")
+    print(f"Median over the laws: {np.nanmedian(list(ratios.values())):.1f} times faster than SciPy,", end=" ")
+    print(f"and {np.nanmedian(firsts):.1f} times on the first fit of each.")
     print("Slower than SciPy:", ", ".join(f"{name} ({ratio:.1g})" for name, ratio in ratios.items() if ratio < 1))
     return int(counts["worse"] > 0)
 

@@ -162,3 +162,12 @@ def test_irwinhall():
     best = highest(lambda scale: stats.irwinhall.nnlf((3, 0, *scale), x), [2.1])
     fit = th.fit(x, stats.irwinhall, fixed={"loc": 0})
     assert (fit.params["n"], fit.loglik) == (3, pytest.approx(best))
+
+
+def test_a_hole_finds_the_best_gap():
+    for seed in range(12):
+        x = np.sort(drawn(stats.dweibull, 2.0, seed=seed))
+        best = max(
+            highest(lambda p, x=x: stats.dweibull.nnlf(p, x), [2, loc, 1]) for loc in (x[97:102] + x[98:103]) / 2
+        )
+        assert th.fit(x, stats.dweibull).loglik > best - 1e-7

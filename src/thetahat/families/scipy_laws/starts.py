@@ -6,6 +6,7 @@ their range. The candidates are then ranked by their likelihood.
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -97,28 +98,49 @@ def _counts(law: StandardLaw, data: Summary) -> tuple[Any, Any, Any]:
 
 def starts_between_values(law: StandardLaw, data: Summary) -> Iterator[Params]:
     """For a law with a hole in its middle, the gaps in the data that suit the hole best."""
-    x, (short, weights) = np.unique(data.x), _thinned(data, 400)
+    x, half = np.unique(data.x), len(data.x) // 2
+    # The values beside a gap decide its height, so none of them may be thinned away.
+    short, weights = _thinned(data, 200, range(half - 150, half + 150))
     middle = np.searchsorted(x, data.quantile(0.5))
     near = x[max(middle - 100, 0) : middle + 100]
     places = (near[1:] + near[:-1]) / 2
+    known, grid = data.known, np.linspace(-1, 1, 7)
+
+    def heights(loc: Any, scale: Any, *shapes: Any) -> Any:
+        logs = law.logpdf_at((short[:, None] - loc) / scale, *shapes) - np.log(scale)
+        return np.nan_to_num(weights @ logs, nan=-np.inf)
+
+    def tuned(loc: float, *values: float) -> Any:
+        """The best scale and shapes with the hole here. From worse ones, a climb's first step leaps out of the gap."""
+        for reach in (0.45, 0.15, 0.05):
+            spreads = [values[0] * np.exp(reach * grid), *(1 + (v - 1) * np.exp(3 * reach * grid) for v in values[1:])]
+            choices = ([known[name]] if name in known else spread for name, spread in zip(names, spreads, strict=True))
+            table = np.array(list(product(*choices)))
+            values = table[heights(loc, *table.T).argmax()]
+        return values
+
+    names = ("scale", *law.names)
     taken: set[int] = set()
-    for value in (1.05, 1.25, 1.7, 3.0):
-        shapes = [float(data.known.get(name, value)) for name in law.names]
-        marks = _quartiles(law, tuple(shapes))[3][:, 0]
-        scale = data.known.get("scale", 2 * data.middle()[1] / (marks[2] - marks[0]))
-        heights = weights @ law.logpdf_at((short[:, None] - places) / scale, *shapes)
-        for i in sorted(set(np.argsort(-heights)[:4].tolist()) - taken):
+    for value in (1.1, 2.0) if len(places) else ():
+        shapes = tuple(float(known.get(name, value)) for name in law.names)
+        if not (marks := _quartiles(law, shapes)[3]).size:
+            continue
+        values = known.get("scale", 2 * data.middle()[1] / (marks[2, 0] - marks[0, 0])), *shapes
+        values = tuned(places[heights(places, *values).argmax()], *values)
+        for i in sorted(set(np.argsort(-heights(places, *values))[:6].tolist()) - taken):
             taken.add(i)
-            yield dict(zip(law.names, shapes, strict=True)) | {"loc": places[i], "scale": scale}
+            yield dict(zip(names, values, strict=True)) | {"loc": places[i]}
 
 
-def _thinned(data: Summary, most: int) -> tuple[Any, Any]:
-    """About so many values and their weights, which lie closest in the tails."""
+def _thinned(data: Summary, most: int, kept: range = range(0)) -> tuple[Any, Any]:
+    """About so many values and their weights, which lie closest in the tails, and all those of rank `kept`."""
     x, weights = data.ordered()
     weights = np.ones(len(x)) if weights is None else weights
     if len(x) <= most:
         return x, weights
     edges = np.unique(np.rint(len(x) * np.sin(np.arange(most + 1) * (np.pi / 2 / most)) ** 2).astype(int))
+    if kept:
+        edges = np.union1d(edges, np.clip(kept, 0, len(x)))
     return x[(edges[:-1] + edges[1:]) // 2], np.add.reduceat(weights, edges[:-1])
 
 
