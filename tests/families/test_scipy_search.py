@@ -171,3 +171,10 @@ def test_a_hole_finds_the_best_gap():
             highest(lambda p, x=x: stats.dweibull.nnlf(p, x), [2, loc, 1]) for loc in (x[97:102] + x[98:103]) / 2
         )
         assert th.fit(x, stats.dweibull).loglik > best - 1e-7
+
+
+def test_powerlognorm_tends_to_the_weibull():
+    x = drawn(stats.weibull_min, 2.0, seed=1)
+    fit = th.fit(x, stats.powerlognorm)
+    assert fit.loglik > -stats.weibull_min.nnlf(stats.weibull_min.fit(x), x) - 1e-7
+    assert fit.distribution.logpdf(x).sum() == pytest.approx(fit.loglik)

@@ -174,6 +174,12 @@ def _kappa4(x: Value, h: Value, k: Value) -> Value:
     return (k - 1) * y + (1 - h) * shaped_log(-np.exp(-y), h)
 
 
+def _powerlognorm(x: Value, c: Value, s: Value) -> Value:
+    z = np.log(x) / s
+    # The normal density over its tail, so that nothing cancels when the power is tiny.
+    return np.log(c) - np.log(s) - np.log(x) + np.log(reversed_hazard(-z)) + c * log_ndtr(-z)
+
+
 def _recipinvgauss(x: Value, mu: Value) -> Value:
     return -((1 - mu * x) ** 2) / (2 * x * mu**2) - np.log(x) / 2 - LOG_ROOT_TWO_PI
 
@@ -260,6 +266,7 @@ DENSITIES: dict[str, Callable[..., Value]] = {
     "nct": integrals.nct,
     "ncx2": integrals.ncx2,
     "norminvgauss": lambda x, a, b: _genhyperbolic(x, -0.5, a, b),
+    "powerlognorm": _powerlognorm,
     "recipinvgauss": _recipinvgauss,
     "trapezoid": _trapezoid,
     "truncnorm": _truncnorm,

@@ -102,6 +102,7 @@ _LIMITS: dict[str, list[tuple[str, Callable[..., Params]]]] = {
         ("scipy halfcauchy", lambda loc, scale: {"a": 1.0, "loc": loc, "scale": scale / 2}),
         ("mirrored scipy halfcauchy", lambda loc, scale: {"a": -1.0, "loc": loc, "scale": scale / 2}),
     ],
+    "powerlognorm": [("shifted weibull", lambda shape, scale, loc: {"c": inf, "s": inf, "loc": loc, "scale": inf})],
     "rdist": [_normal(c=inf, scale=inf)],
     "recipinvgauss": [_normal(mu=0.0, loc=-inf, scale=0.0)],
     "loglaplace": [("laplace", lambda loc, scale: {"c": inf, "loc": -inf, "scale": inf})],
