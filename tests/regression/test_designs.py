@@ -1,5 +1,7 @@
 """Designs that are made without formulaic's help must be the ones that it would make."""
 
+import pickle
+
 import formulaic
 import numpy as np
 import pandas as pd
@@ -42,6 +44,8 @@ TABLE = pd.DataFrame(
         "site * x + `air temp`:C(batch) + `air temp`:site",
         "x * shop + x:flag:site - 1",
         "site * C(batch) + np.exp(x)",
+        "site * np.log(count + 1) + I(count**2 / 100):x + np.maximum(x, 0) + exp(-dose)",
+        "np.tanh(x):C(batch) + I(batch * 2):x + np.abs(`air temp`) + I(x > 0) + center(dose)",
     ],
 )
 def test_terms_have_formulaics_names_and_values(terms):
@@ -51,6 +55,18 @@ def test_terms_have_formulaics_names_and_values(terms):
     assert list(fit.params)[:-1] == [f"mu:{name}" for name in design.columns]
     assert list(fit.params.values())[:-1] == pytest.approx(coefficients, abs=1e-7)
     assert fit.predict(TABLE[::-7]) == pytest.approx((design.to_numpy(float) @ coefficients)[::-7], abs=1e-7)
+
+
+def test_a_computed_term_leaves_the_table_alone_and_survives_pickling():
+    table = {"y": TABLE.y.to_numpy() ** 2, "x": TABLE.x.to_numpy().copy(), "t": TABLE.dose.to_numpy()}
+    fit = th.regress(table, "np.log(y) ~ np.exp(x) + offset(np.log(t))", "normal")
+    slope, level = np.polyfit(np.exp(TABLE.x), np.log(table["y"] / table["t"]), 1)
+    assert np.array_equal(table["x"], TABLE.x)
+    assert pickle.loads(pickle.dumps(fit)).predict({"x": [0], "t": [2]}) == pytest.approx(level + slope + np.log(2))
+    with pytest.raises(th.DataError, match="value of x"):
+        fit.predict({"x": [np.nan], "t": [2]})
+    with pytest.raises(th.DataError, match="1 / 0"):
+        th.regress(table, "y ~ I(x + 1 / 0)", "normal")
 
 
 def test_records_and_lazy_frames_are_tables():

@@ -17,6 +17,7 @@ import pandas as pd
 
 from thetahat.data.design.frame import Frame
 from thetahat.data.design.matrix import LEAST_SPARSE_WIDTH, MOST_TERMS, Design, stored
+from thetahat.data.design.pointwise import RESERVED, pointwise
 from thetahat.data.design.products import Products, described, treatment_factor
 from thetahat.errors import DataError
 
@@ -73,6 +74,9 @@ class Side:
             raise DataError(f"The left side of {self.text!r} must give one number for each row.")
         if factor.expr in frame.names:
             return frame.column(factor.expr)
+        if self._pointwise(frame) and (term := pointwise(factor.expr)):
+            with np.errstate(all="ignore"):
+                return term.values(frame.numbers)
         with _reading(self.text):
             table = _table_for(self.text, frame, self.columns)
             matrix = self.terms.get_model_matrix(table, output="numpy", na_action="ignore")
@@ -91,7 +95,7 @@ class Side:
         for name, count in zip(levels, map(len, levels.values()), strict=True):
             if count > MOST_TERMS:
                 raise DataError(f"{name!r} has {count:,} levels, but a regression takes up to {MOST_TERMS:,} terms.")
-        if plain := self._as_products(factors, levels):
+        if plain := self._as_products(factors, levels, self._pointwise(frame)):
             return plain.design(frame), plain
         table = _table_for(self.text, frame, self.columns)
         # Formulaic is slow with sparse columns, which only many levels repay. A computed factor may have any number.
@@ -112,19 +116,33 @@ class Side:
                 found[written] = match[1] or match[2]
         return {written: name for written, name in found.items() if name in self.columns}
 
-    def _as_products(self, factors: dict[str, str], levels: dict[str, list[Any]]) -> Products | None:
-        """The terms, if each is a product of columns and at most one factor. Formulaic is slow to make those."""
+    def _pointwise(self, frame: Frame) -> tuple[str, ...]:
+        """The computed factors that each row's numbers give alone."""
+        if not RESERVED.isdisjoint(frame.names):
+            return ()
+        code = dict.fromkeys(f.expr for term in self.terms for f in term.factors if f.eval_method.value == "python")
+        return tuple(
+            term.text
+            for term in filter(None, map(pointwise, code))
+            if all(name in frame.names and frame.series(name).dtype.kind in "iuf" for name in term.columns)
+        )
+
+    def _as_products(
+        self, factors: dict[str, str], levels: dict[str, list[Any]], computed: tuple[str, ...]
+    ) -> Products | None:
+        """The terms, if each is a product of numbers and at most one factor. Formulaic is slow to make those."""
         names: list[str] = []
         products = []
         spanned: set[frozenset[str]] = set()
         for term in self.terms:
             own = [] if _is_intercept(term) else term.factors
             written = [factor.expr for factor in own]
-            numeric = frozenset(f.expr for f in own if f.expr not in factors and f.eval_method.value == "lookup")
+            plain = {f.expr for f in own if f.eval_method.value == "lookup" or f.expr in computed}
+            numeric = frozenset(plain - factors.keys())
             coded = [name for name in written if name in factors]
             if len(coded) > 1 or len(numeric) + len(coded) < len(written):
                 return None
-            parts = {name: {"column": name, "computed": False} for name in written}
+            parts = {name: {"column": name, "computed": name in computed} for name in written}
             if coded:
                 # The first level is the baseline, unless no earlier term stands for the rest of this one.
                 first, mark = (1, "T.") if numeric in spanned else (0, "")
@@ -136,7 +154,7 @@ class Side:
                 names.append(":".join(written) or "Intercept")
             spanned.add(numeric)
             products.append({"scale": 1.0, "factors": list(parts.values())})
-        return Products(self.text, tuple(names), products)
+        return Products(self.text, tuple(names), products, computed)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import narwhals
 import numpy as np
 import pandas as pd
 
+from thetahat.data.columns import as_column
 from thetahat.errors import DataError, unknown_name
 
 
@@ -74,6 +75,10 @@ class Frame:
 
     def column(self, name: str) -> Any:
         return self.series(name).to_numpy()
+
+    def numbers(self, name: str) -> Any:
+        values = self.column(name)
+        return values if values.dtype == np.float64 else as_column(values, name)
 
     def gaps(self, names: Collection[str]) -> dict[str, Any]:
         """For each of these columns that has a missing value, the rows that do."""

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import scipy
 
-from thetahat.data.columns import as_column
 from thetahat.data.design.matrix import LEAST_SPARSE_WIDTH, Design, stored
+from thetahat.data.design.pointwise import pointwise
 from thetahat.errors import DataError
 
 if TYPE_CHECKING:
@@ -78,15 +78,21 @@ class Products:
     """The formula, which is only ever shown."""
     terms: tuple[str, ...]
     products: list[dict[str, Any]] | None
+    computed: tuple[str, ...] = ()
+    """The pointwise factors whose code may be run. A saved fit has none."""
 
     learns_from_data: ClassVar[bool] = False
-    offsets: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def offsets(self) -> list[str]:
+        """The terms that were written as `offset(...)`."""
+        return [name for name in self.computed if name.startswith("offset(") and name in self.terms]
 
     def design(self, frame: Frame) -> Design:
         if self.products is None:
             raise DataError(f"A loaded fit runs no code, so it cannot compute the terms of {self.text!r}. Fit again.")
         is_wide = len(self.terms) >= LEAST_SPARSE_WIDTH and any(width_of(product) > 1 for product in self.products)
-        blocks = [_block(product, frame, is_wide) for product in self.products]
+        blocks = [_block(product, frame, is_wide, self.computed) for product in self.products]
         if is_wide:
             return Design(stored(scipy.sparse.hstack(blocks)), self.terms)
         matrix = np.empty((len(frame), len(self.terms)), order="F")
@@ -94,19 +100,22 @@ class Products:
 
 
 @np.errstate(all="ignore")
-def _block(product: dict[str, Any], frame: Frame, sparse: bool) -> Any:
+def _block(product: dict[str, Any], frame: Frame, sparse: bool, computed: tuple[str, ...]) -> Any:
     """The columns of one product."""
     numbers, blocks = [], []
     for factor in product["factors"]:
         name = factor["column"]
+        if name in computed and (term := pointwise(name)):
+            frame.require(term.columns)
+            numbers.append(term.values(frame.numbers)[:, None])
+            continue
         if factor["computed"] and name not in frame.names:
             raise DataError(f"A loaded fit runs no code, so give the values of {name} as a column with that name.")
         frame.require([name])
         if "levels" in factor:
             blocks.append(_coded(factor, frame, sparse))
         else:
-            values = frame.column(name)
-            numbers.append((values if values.dtype == np.float64 else as_column(values, name))[:, None])
+            numbers.append(frame.numbers(name)[:, None])
     if product["scale"] != 1 or not (numbers or blocks):
         numbers.append(np.broadcast_to(float(product["scale"]), (len(frame), 1)))
     block = reduce(mul, [reduce(_crossed, blocks), *numbers] if blocks else numbers)
