@@ -1,7 +1,9 @@
-"""Limit laws in a regression. They carry over where the formula only shifts or stretches the law."""
+"""Limit laws in a regression. They carry over where the formula's slopes are the limit's too, up to a factor."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -10,44 +12,90 @@ from thetahat.errors import Error
 from thetahat.estimate import wording
 from thetahat.estimate.limits import limit_task
 from thetahat.estimate.result import Result, Status
-from thetahat.families.family import Limit
-from thetahat.likelihood.regression.links import link_for
-from thetahat.likelihood.regression.starts import action_of
+from thetahat.families.family import Family, Limit
+from thetahat.families.wrapped import typical_values
+from thetahat.likelihood.regression.links import LOG, Link, link_for
+from thetahat.likelihood.regression.starts import action_of, nearest
 from thetahat.likelihood.regression.surface import Regression
 from thetahat.likelihood.regression.task import RegressionTask
 from thetahat.likelihood.task import Task
+
+_FAR = 1e9
+
+
+@lru_cache(maxsize=256)
+def counterpart(family: Family, name: str, link: Link, limit: Limit) -> tuple[str, Link, float] | None:
+    """The limit's parameter that a formula for `name` drives, its link, and the ratio of the slopes to its own."""
+    own = action_of(family, name, link)
+    for parameter in (p for p in limit.family.parameters if not p.domain.whole):
+        usual = link_for(parameter, None)
+        theirs = action_of(limit.family, parameter.name, usual)
+        if own is not None and theirs is not None and bool(theirs) == bool(own):
+            return parameter.name, usual, own / theirs if own else 1.0
+        if own is None and link is LOG and (sign := _sign_in_quotient(family, name, limit, parameter.name, usual)):
+            return parameter.name, usual, sign
+    return None
+
+
+@np.errstate(all="ignore")
+def _sign_in_quotient(family: Family, name: str, limit: Limit, theirs: str, link: Link) -> float | None:
+    """1 or -1 if `name` runs off with another parameter, and the logarithm of their quotient is the limit's predictor.
+
+    So it is with the beta-binomial's `a` and `b`, and the binomial's logit. The laws are compared to find out.
+    """
+    law, etas = typical_values(limit.family, 2.9), np.array([-1.0, 0.5])
+    far = {n: np.float64(_FAR if v == np.inf else v or 1 / _FAR) for n, v in limit.values(**law).items()}
+    if far[name] not in (_FAR, 1 / _FAR):
+        return None
+    x = np.full(2, max(family.support.low, 0.0) + (not family.discrete))
+    near = family.logpdf(x, **far | {name: far[name] * np.exp(etas)})
+    laws = {sign: law | {theirs: link.value(sign * etas)} for sign in (1.0, -1.0)}
+    return next((sign for sign in laws if np.allclose(near, limit.family.logpdf(x, **laws[sign]))), None)
 
 
 def task_in_limit(task: RegressionTask, limit: Limit) -> tuple[RegressionTask, float] | None:
     """The same regression for the limit law, and the ratio of the family's slopes to the limit's."""
     lead, *others = task.predictors
-    own = action_of(task.family, lead.parameter, lead.link)
-    if own is None or others or task.bounds or task.penalty or task.prior or task.sample.known:
+    if others or task.bounds or task.penalty or task.prior:
         return None
     shared = {name: value for name, value in task.fixed.items() if name in task.family.names}
     plain = limit_task(Task(task.family, task.sample, shared), limit)
-    for parameter in (p for p in limit.family.parameters if plain and not p.domain.whole):
-        link = link_for(parameter, None)
-        theirs = action_of(limit.family, parameter.name, link)
-        if plain and theirs is not None and bool(theirs) == bool(own) and (own == theirs or lead.offset is None):
-            predictor, ratio = replace(lead, parameter=parameter.name, link=link), own / theirs if own else 1.0
-            slopes = {predictor.names[j]: value / ratio for j, value in lead.columns_in(task.fixed).items()}
-            fixed = {**plain.fixed, **slopes}
-            return replace(task, family=limit.family, predictors=(predictor,), fixed=fixed, start={}), ratio
-    return None
+    if not plain or not (found := counterpart(task.family, lead.parameter, lead.link, limit)):
+        return None
+    name, link, ratio = found
+    # Partitions are read afresh on each pass, with their offsets and known columns as the user gave them.
+    is_recast = (lead.offset is not None and ratio != 1) or plain.sample.known.keys() != task.sample.known.keys()
+    if task.whole is not None and is_recast:
+        return None
+    predictor = replace(lead, parameter=name, link=link, offset=None if lead.offset is None else lead.offset / ratio)
+    slopes = {predictor.names[j]: value / ratio for j, value in lead.columns_in(task.fixed).items()}
+    fixed = {**plain.fixed, **slopes}
+    return replace(
+        task, family=limit.family, sample=plain.sample, predictors=(predictor,), fixed=fixed, start={}
+    ), ratio
+
+
+def _unit_rise(surface: Regression) -> Any:
+    """The change in the free coefficients that adds 1 to every row's predictor, or None if there is none."""
+    coefficients, matrix = surface.coefficients[0], surface.linears[0].matrix
+    position = nearest(matrix, 1.0, None) if coefficients.level is None else coefficients.level
+    if np.abs(matrix.times(position) - 1).max() > 1e-8:
+        return None
+    change = coefficients.basis.transform @ position
+    return np.where(np.abs(change) * coefficients.basis.sizes > 1e-8, change, 0.0)
 
 
 def fit_limit(surface: Regression, limit: Limit, estimate: Callable[[RegressionTask], Result]) -> Result | None:
     """The best that the family does in this limit, in the family's own parameters."""
-    task, intercept = surface.task, surface.coefficients[0].basis.intercept
+    task = surface.task
     if (found := task_in_limit(task, limit)) is None:
         return None
     (theirs,), (ours,), ratio = found[0].predictors, task.predictors, found[1]
     traced = limit.values(**{name: graph.variable(name) for name in limit.family.names})
     same = {name: value.static for name, value in traced.items() if graph.lift(value).op is graph.SYMBOL}
-    # Unless the driven parameter is one of the limit's own, it takes a free intercept to make up the difference.
+    # Unless the driven parameter is one of the limit's own, the terms must make up a constant difference.
     is_kept = same.pop(ours.parameter, None) == theirs.parameter
-    if intercept is None and not is_kept:
+    if (rise := np.zeros(len(ours.names)) if is_kept else _unit_rise(surface)) is None:
         return None
     try:
         inner = estimate(found[0])
@@ -57,14 +105,14 @@ def fit_limit(surface: Regression, limit: Limit, estimate: Callable[[RegressionT
         return None
     params = {name: ratio * inner.params[other] for name, other in zip(ours.names, theirs.names, strict=True)}
     sources = {name: (other, ratio) for name, other in zip(ours.names, theirs.names, strict=True)}
-    own = {name: np.float64(inner.params.get(name, np.nan)) for name in limit.family.names}
-    if intercept is not None and not is_kept:
-        constant, name = float(ours.design.matrix[0, intercept]), ours.names[intercept]
-        own[theirs.parameter] = theirs.link.value(constant * np.float64(inner.params[theirs.names[intercept]]))
-        params[name] = float(ours.link.position(np.float64(limit.values(**own)[ours.parameter]))) / constant
-        del sources[name]
-    values = limit.values(**own)
-    params |= {name: float(values[name]) for name in task.family.names if name != ours.parameter} | dict(task.fixed)
+    own = {name: np.float64(1) * inner.params.get(name, np.nan) for name in limit.family.names}
+    values = limit.values(**own | {theirs.parameter: theirs.link.value(np.float64(0))})
+    for j in np.flatnonzero(rise).tolist():
+        params[ours.names[j]] += float(rise[j] * ours.link.position(np.float64(values[ours.parameter])))
+        del sources[ours.names[j]]
+    known = task.sample.known
+    params |= {n: known[n] if n in known else float(values[n]) for n in task.family.names if n != ours.parameter}
+    params |= dict(task.fixed)
 
     # Errors carry over for the slopes, and for whatever is simply one of the limit's own parameters.
     sources |= {name: (other, 1.0) for name, other in same.items() if other in inner.free}

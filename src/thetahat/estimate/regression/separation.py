@@ -26,6 +26,7 @@ _OVERLAP = 1e-10
 _ROWS_AT_A_TIME = 2000
 # A change of this much in a logarithm of spread is a runaway, if the rows are also fitted exactly.
 _RUN_FAR = 8.0
+_SATURATED = 1e-7
 _MOST_NAMED, _MOST_PRUNED = 8, 30
 
 
@@ -103,24 +104,46 @@ def separation(surface: Regression, point: Point) -> str | None:
                     fewer = _direction(matrix, signs, trial, limits)
                     if fewer and fewer[1].sum() > max(0.8 * found[1].sum(), matrix.rows / 2):
                         found, barred = fewer, trial
-        return _explained(surface, a, coefficients.transform @ found[0], found[1])
+        return explained(surface, a, coefficients.transform @ found[0], found[1])
     return _collapse(surface, np.array(point, float))
 
 
 def _collapse(surface: Regression, point: Floats) -> str | None:
     """The reason, if a spread has run away on rows that are fitted exactly, and can do so on those alone."""
     for a, part in enumerate(surface.parts[1:], 1):
-        matrix, run = surface.linears[a].matrix, point[part] - np.array(surface.start())[part]
-        moved = np.abs(matrix.times(run)) > _RUN_FAR
-        if moved.any() and not surface.task.bounds and surface.starts.passes_through(moved):
-            strengths, axes = np.linalg.eigh(matrix.gram(np.where(moved, 0.0, 1.0)))
-            loose = axes[:, strengths <= 1e-12 * max(strengths[-1], 1.0)]
-            if loose.size:
-                return _explained(surface, a, surface.coefficients[a].transform @ loose @ (run @ loose), moved)
+        run = point[part] - np.array(surface.start())[part]
+        moved = np.abs(surface.linears[a].matrix.times(run)) > _RUN_FAR
+        is_exact = moved.any() and not surface.task.bounds and surface.starts.passes_through(moved)
+        if is_exact and (reason := _running_alone(surface, a, run, moved)):
+            return reason
     return None
 
 
-def _explained(surface: Regression, a: int, course: Floats, moved: Any) -> str:
+def saturation(surface: Regression, point: Point) -> str | None:
+    """The reason, if a second probability has all but reached 0 or 1 on some rows, and can go on there alone.
+
+    So it is with a level that has no extra zeros. Some of its rows gain and others lose, so no linear program shows it.
+    """
+    for a, part in enumerate(surface.parts[1:], 1):
+        link, position = surface.task.predictors[a].link, np.array(point[part], float)
+        if np.isfinite(link.reach.high - link.reach.low) and np.isinf([surface.low[part], surface.high[part]]).all():
+            matrix, offset = surface.linears[a]
+            value = link.value(matrix.times(position) + (0.0 if offset is None else offset))
+            moved = np.minimum(value - link.reach.low, link.reach.high - value) < _SATURATED
+            if moved.any() and (reason := _running_alone(surface, a, position, moved)):
+                return reason
+    return None
+
+
+def _running_alone(surface: Regression, a: int, run: Floats, moved: Any) -> str | None:
+    """The part of a run that moves no other rows than these, in words, if there is one."""
+    strengths, axes = np.linalg.eigh(surface.linears[a].matrix.gram(np.where(moved, 0.0, 1.0)))
+    loose = axes[:, strengths <= 1e-12 * max(strengths[-1], 1.0)]
+    course = surface.coefficients[a].transform @ loose @ (run @ loose)
+    return explained(surface, a, course, moved) if course.any() else None
+
+
+def explained(surface: Regression, a: int, course: Floats, moved: Any) -> str:
     coefficients, sample = surface.coefficients[a], surface.task.sample
     effects = np.abs(course) * coefficients.basis.sizes
     running = np.flatnonzero(effects > 1e-7 * effects.max()).tolist()

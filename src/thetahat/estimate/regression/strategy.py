@@ -12,11 +12,13 @@ from thetahat.estimate.ascend import ascend, is_firm
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.regression.express import express
 from thetahat.estimate.regression.limits import fit_limit
-from thetahat.estimate.regression.separation import separation
+from thetahat.estimate.regression.separation import explained, saturation, separation
+from thetahat.estimate.regression.steps import steps_near
 from thetahat.estimate.regression.vertex import at_a_vertex
 from thetahat.estimate.result import Result, Status
-from thetahat.estimate.search import search
+from thetahat.estimate.search import ranked, search
 from thetahat.estimate.slices import tolerance
+from thetahat.estimate.trails import Trails
 from thetahat.estimate.verdict import conclude
 from thetahat.estimate.wording import listed
 from thetahat.likelihood.regression.objective import POSITION
@@ -88,8 +90,11 @@ def _estimate(surface: Regression) -> Result:
             return result
     if not sure:
         finding = _without_aliases(surface, search(surface)[0])
+    finding = _above_steps(surface, finding)
     if finding.kind in (Kind.RIDGE, Kind.STRETCH):
         _refuse_separation(surface, finding)  # Far enough out, a runaway looks level.
+    if surface.penalty is None and (reason := saturation(surface, finding.ascent.point)):
+        raise NoMaximumError(reason)
     is_smooth = surface.kinked is None and not (chart.has_corners or chart.has_walls or surface.task.bounds)
     if finding.kind is Kind.STRETCH and is_smooth and surface.first_shared == len(surface.coordinates):
         # Where outcomes barely overlap the peak is level to rounding error, but a smooth one has no flat top.
@@ -110,6 +115,21 @@ def _refuse_exact_fit(surface: Regression) -> None:
 def _refuse_separation(surface: Regression, finding: Finding) -> None:
     if surface.penalty is None and (reason := separation(surface, finding.ascent.point)):
         raise NoMaximumError(reason)
+
+
+def _above_steps(surface: Regression, finding: Finding) -> Finding:
+    """The highest finding once the ways to steps are climbed too. Where a step is as high, no maximum exists."""
+    if len(surface.parts) == 1 or not (steps := list(steps_near(surface, finding))):
+        return finding
+    best = max(steps, key=lambda step: step.value)
+    margin = 10 * tolerance(surface, best.value)
+    found = Trails(surface).follow(start.tolist() for step in steps for start in step.starts)
+    if higher := [each for each in found if each.value > max(finding.value, best.value) + margin]:
+        return ranked(surface, higher, surface.start())[0]
+    if finding.value > best.value + margin:
+        return finding
+    course = surface.coefficients[best.predictor].transform @ best.course
+    raise NoMaximumError(explained(surface, best.predictor, course, best.rows))
 
 
 def _without_aliases(surface: Regression, finding: Finding) -> Finding:

@@ -13,8 +13,9 @@ import numpy as np
 from thetahat.engines.table import Floats
 from thetahat.estimate.ascend import ascend
 from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.regression.exchange import highest_vertex
 from thetahat.estimate.result import Result, Status
-from thetahat.estimate.slices import climb_within
+from thetahat.estimate.slices import climb_within, tolerance
 from thetahat.estimate.verdict import conclude, on_edges
 from thetahat.estimate.wording import listed
 from thetahat.likelihood.regression.coefficients import COMBINED
@@ -50,20 +51,36 @@ def _curvature(ascent: Ascent) -> Floats:
     return -np.reshape(ascent.jet[1 + size :], (size, size))
 
 
+def _path(surface: Regression, unit: float, point: Point, first: int = 0) -> dict[int, Ascent]:
+    """The softened peak at each stage from `first` on."""
+    path = {}
+    for stage in range(first, _STAGES):
+        path[stage] = climb_within(surface.softened(unit * 10.0**-stage), point)
+        point = path[stage].point
+    return path
+
+
 def at_a_vertex(surface: Regression) -> Result | None:
     """The estimate, or None if the softened peaks do not settle."""
     kinked = surface.row_chart.has_corners
     unit = surface.starts.spread if kinked else 1.0
-    point, path = _inside(surface.softened(unit), surface.start()), list[Ascent]()
-    if point is None:
+    if (start := _inside(surface.softened(unit), surface.start())) is None:
         return None
-    for stage in range(_STAGES):
-        path.append(climb_within(surface.softened(unit * 10.0**-stage), point))
-        point = path[-1].point
+    path, last = _path(surface, unit, start), _STAGES - 1
+    if kinked and any(term.window for term in surface.terms):
+        # Rounding lowers the rows near their corners most, so a truncated law is drawn off towards its tail.
+        paths = [path, _path(surface, unit, start, 1)]
+        if top := highest_vertex(surface, [start, *(each[last].point for each in paths)]):
+            paths.insert(0, _path(surface, unit, top.point, _PROFILED))
+        heights = np.nan_to_num([surface.objective(each[last].point)[0] for each in paths], nan=-np.inf)
+        path = paths[int((heights >= heights.max() - 10 * tolerance(surface, heights.max())).argmax())]
+    point = path[last].point
     value = float(surface.objective(point)[0])
-    settled = path[_COMPARED[0]].stop in (Stop.CONVERGED, Stop.FLAT) and path[-1].stop != Stop.EXHAUSTED
+    # The last stages are so sharp that rounding can keep a climb from ending.
+    has_ended = any(path[stage].stop != Stop.EXHAUSTED for stage in range(last - 2, _STAGES))
+    settled = path[_COMPARED[0]].stop in (Stop.CONVERGED, Stop.FLAT) and has_ended
     drift = np.abs(np.subtract(point, path[_COMPARED[1]].point)).max()
-    if not (settled and drift < 0.1 and abs(value - path[-3].value) < 1e-6 * surface.rows):
+    if not (settled and drift < 0.1 and abs(value - path[last - 2].value) < 1e-6 * surface.rows):
         return None
     soft, hard = (_curvature(path[stage]) for stage in _COMPARED)
     stiff = hard.diagonal() > 10 * np.abs(soft.diagonal())
@@ -81,7 +98,7 @@ def at_a_vertex(surface: Regression) -> Result | None:
         curvature = -np.reshape(surface.objective(point)[1 + len(point) :], hard.shape)
     jet = [value, *[0.0] * len(point), *(-curvature).ravel().tolist()]
     reason = "kink" if kinked else "support"
-    ascent = replace(path[-1], value=value, jet=jet)
+    ascent = replace(path[last], value=value, jet=jet)
     result = conclude(surface, Finding(Kind.PEAK, ascent, dict.fromkeys(held, reason)))
     result.details["vertex"] = reason
     if not kinked:

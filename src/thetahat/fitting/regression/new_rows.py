@@ -48,6 +48,7 @@ class NewRows:
             refuse_any(self._rows, design.faults())
             name = blank.parameter
             shift = self._column(offsets[name], "the offset", "offset=...") if name in offsets else None
+            shift = None if shift is None else shift / self._sources.offset_ratio
             predictors.append(predictor := replace(blank, design=design, offset=shift))
             refuse_any(self._rows, _undetermined(predictor, self._result))
             refuse_any(self._rows, _out_of_range(predictor, self._family, self._result))

@@ -38,6 +38,8 @@ class Sources:
     """By parameter that is known row by row: the column's name, or None for an array."""
     predictors: list[Predictor] = field(default_factory=list)
     """Their links and terms, with no rows."""
+    offset_ratio: float = 1.0
+    """What the offsets are divided by, as a limit law's are if its parameter is a rate and the family's a scale."""
 
 
 def _driven(family: Family, options: Options, fixed: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from thetahat import inference
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
+from thetahat.estimate.regression.limits import counterpart
 from thetahat.estimate.result import Result
 from thetahat.families.distribution import Distribution
 from thetahat.families.family import Params
@@ -83,9 +84,14 @@ class RegressionFit(Fit):
             return self
         assert limit.family is not None
         # Only the leading parameter is driven, and it has another name in the limit.
-        (name,), (lead,), own = limit.details["links"], self._sources.predictors, self._sources
+        (lead,), own, family = self._sources.predictors, self._sources, self._result.family
+        assert family is not None
+        reached = (each for each in family.limits if each.family.name == limit.family.name)
+        found = next(filter(None, (counterpart(family, lead.parameter, lead.link, each) for each in reached)), None)
+        (name,), ratio = limit.details["links"], found[2] if found else 1.0
         link = link_for(limit.family.parameters[limit.family.names.index(name)], None)
-        sources = Sources(predictors=[replace(lead, parameter=name, link=link)])
+        predictors = [replace(lead, parameter=name, link=link)]
+        sources = Sources(known=own.known, predictors=predictors, offset_ratio=ratio)
         for renamed, given in ((sources.recipes, own.recipes), (sources.offsets, own.offsets)):
             if given:
                 renamed[name] = given[lead.parameter]

@@ -30,7 +30,6 @@ _POWERS = {(Units.SCALE, LOG): 1, (Units.LOG_SCALE, IDENTITY): 1, (Units.RATE, L
 # How many exact fits to a few rows are drawn, how many are climbed from, and the widest design that
 # has a fair chance of a draw with no outlier in it.
 _DRAWN, _CLIMBED, _WIDEST = 200, 4, 30
-_KNOTS_TRIED = 60
 # With no more rows than this for each term, a fit can bend far enough to hide its outliers.
 _FEW_PER_TERM = 30
 # The same for a law whose support ends on one side, and the leverage past which a row counts as far out.
@@ -76,7 +75,7 @@ class Starts:
         return reduce.summarise(self._family, surface.task.sample, surface.standard, known)
 
     @cached_property
-    def _response(self) -> Floats | None:
+    def response(self) -> Floats | None:
         """The data on the scale of the leading predictor, if that only shifts or stretches them."""
         if not (self._shifts or self._power) or len(x := self._summary.x) < len(self._surface.task.sample):
             return None
@@ -97,7 +96,7 @@ class Starts:
     def _residuals(self, position: Floats) -> tuple[Summary, Any]:
         """The rows with the leading predictor at these coordinates taken out, and that predictor."""
         summary = self._summary
-        if self._response is None:
+        if self.response is None:
             return summary, 0.0
         eta = self._eta(0, position)
         x = summary.x - eta if self._shifts else summary.x * np.exp(-eta / self._power)
@@ -119,7 +118,7 @@ class Starts:
 
     @cached_property
     def _after_least_squares(self) -> tuple[Summary, Any]:
-        response = self._response
+        response = self.response
         return (self._summary, 0.0) if response is None else self._residuals(self._nearest(0, response))
 
     def first(self) -> Point:
@@ -152,18 +151,12 @@ class Starts:
 
     def others(self) -> Iterator[Point]:
         family, (summary, eta) = self._family, self._after_least_squares
-        if self._response is not None:
+        if self.response is not None:
             yield self._place(family.start(self._summary), 0.0)
         yield from (self._place(guess, eta) for guess in family.restarts(summary))
         name, values = family.scan(summary) or ("", ())
         yield from (self._holding(summary, eta, name, value) for value in list(values)[:: max(len(values) // 5, 1)])
-        if self._surface.kinked is not None:
-            # Every knot may hold a peak of its own.
-            knots, start = self._surface.knots(), list(self.first())
-            for knot in knots[:: -(-len(knots) // _KNOTS_TRIED)]:
-                start[self._surface.kinked] = float(knot)
-                yield list(start)
-        for position in self._resistant():
+        for position in self.resistant():
             summary, eta = self._residuals(position)
             yield self._place(family.start(summary), eta)
             yield from (self._holding(summary, eta, name, 1.0) for name in self._tail_names)
@@ -184,12 +177,12 @@ class Starts:
         known = {**summary.known, name: np.float64(value)}
         return self._place(self._family.start(replace(summary, known=known)) | known, eta)
 
-    def _resistant(self) -> list[Floats]:
+    def resistant(self) -> list[Floats]:
         """Exact fits to a few rows that leave the least median residual (Rousseeuw 1984).
 
         Least squares follows outliers among the covariates, and a heavy-tailed law has a peak there too.
         """
-        (matrix, offset), response = self._surface.linears[0], self._response
+        (matrix, offset), response = self._surface.linears[0], self.response
         if response is None or not self._shifts or not 0 < matrix.width <= _WIDEST:
             return []
         rng = np.random.default_rng(0)
@@ -222,7 +215,7 @@ class Starts:
     def as_one_sample(self, point: Point) -> tuple[Summary, Params]:
         """The residuals at a point, and the parameters of the one law that they roughly follow."""
         surface, params = self._surface, self.typical_params(point)
-        if self._response is not None:
+        if self.response is not None:
             params[surface.task.predictors[0].parameter] = surface.task.predictors[0].link.value(np.float64(0))
         return self._residuals(np.array(point[surface.parts[0]], float))[0], params
 
@@ -267,9 +260,9 @@ class Starts:
     def passes_through(self, rows: Any) -> bool:
         """Whether the leading predictor can fit these rows exactly."""
         (matrix, offset), sample = self._surface.linears[0], self._surface.task.sample
-        if self._response is None or (sample.lower != sample.upper)[rows].any():
+        if self.response is None or (sample.lower != sample.upper)[rows].any():
             return False
-        misses = self._response - (0.0 if offset is None else offset)
+        misses = self.response - (0.0 if offset is None else offset)
         size = max(np.abs(misses[rows]).max(), 1.0)
         for _ in range(3):  # Each round wins back digits that the normal equations lose.
             misses = misses - matrix.times(nearest(matrix, misses, 1.0 * rows))
