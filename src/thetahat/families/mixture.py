@@ -9,23 +9,33 @@ import numpy as np
 from thetahat.calculus.graph import Value
 from thetahat.calculus.lanes import Lane
 from thetahat.errors import DataError
-from thetahat.families.domains import Parameter, Units, unit
+from thetahat.families.domains import Parameter, Units, real, unit
 from thetahat.families.family import Family, Params
 from thetahat.families.mixture_law import Blend, numbered
 from thetahat.families.mixture_starts import even_start, promising_starts
 from thetahat.families.summary import Summary
-from thetahat.families.wrapped import on_a_line, refuse_clash, wide_logpdf
+from thetahat.families.wrapped import on_a_line, refuse_clash, wide_logpdf, wide_logtail
 
 # A component is degenerate if it holds fewer rows than this and is narrower than this share of the rest.
 _FEW_ROWS, _NARROW = 5.0, 0.1
 _MOST_COMPONENTS = 10
 _QUARTILES = np.array([0.25, 0.5, 0.75, 1e-3, 1 - 1e-3])
+_COUNTS = np.arange(-1.0, 500.0)
 
 
 def _landmarks(component: Family, params: Params) -> Any:
     """The three quartiles, and the ends of the range that holds nearly all of a component."""
     values = {name: np.float64(value) for name, value in params.items()}
     return component.quantile(np.log(_QUARTILES), np.log1p(-_QUARTILES), **values)
+
+
+def _median(component: Family, params: Params) -> Any:
+    if component.discrete:
+        # One look at the small counts costs a fiftieth of a search for the quantile.
+        reached = wide_logtail(component, real, _COUNTS, params, False) >= np.log(0.5) * (1 + 1e-12)
+        if reached[-1] and not reached[0]:
+            return _COUNTS[reached.argmax()]
+    return _landmarks(component, params)[1]
 
 
 class _Simplex(Blend):
@@ -37,9 +47,12 @@ class _Simplex(Blend):
 
     reports_spikes = True
 
-    def __init__(self, components: tuple[Family, ...], direct: tuple[int, ...], held: frozenset[str]) -> None:
+    def __init__(
+        self, components: tuple[Family, ...], direct: tuple[int, ...], held: frozenset[str], is_bounded: bool
+    ) -> None:
         numbers = range(1, len(components) + 1)
         self._direct, self._others, self._held = direct, [i for i in numbers if i not in direct], held
+        self._is_bounded = is_bounded
         names = [f"weight_{i}" for i in direct] + [f"share_{i}" for i in self._others[:-1]]
         super().__init__(components, [Parameter(name, unit) for name in names])
         self._estimated = [
@@ -74,17 +87,8 @@ class _Simplex(Blend):
         return any(self._estimated)
 
     def restarts(self, data: Summary) -> Iterator[Params]:
-        wanted, shown = 3 * len(self.components), False
-        for params in map(self.own, promising_starts(self, data)):
-            if self.spikes and self.degenerate(data, params):
-                # One is enough for the verdict to say that there are such fits.
-                if not shown:
-                    yield params
-                shown = True
-                continue
-            yield params
-            if not (wanted := wanted - 1):
-                return
+        starts = promising_starts(self, data, lambda public: self.degenerate(data, self.own(public)), self._is_bounded)
+        return map(self.own, starts)
 
     def canonical(self, params: Params) -> Params | None:
         weights, parts = self.weights(params), self.parts(params)
@@ -98,7 +102,7 @@ class _Simplex(Blend):
             places.setdefault((component, weight, *fixed), []).append(i)
         order = list(range(len(parts)))
         for alike in (alike for alike in places.values() if len(alike) > 1):
-            ranked = sorted(alike, key=lambda i: (_landmarks(*parts[i])[1], *parts[i][1].values()))
+            ranked = sorted(alike, key=lambda i: (_median(*parts[i]), *parts[i][1].values()))
             for place, i in zip(alike, ranked, strict=True):
                 order[place] = i
         if order == sorted(order):
@@ -113,6 +117,9 @@ class _Simplex(Blend):
         return self.weights(params)[index] * np.nan_to_num(ratio)
 
     def degenerate(self, data: Summary, params: Params) -> str | None:
+        if not self.spikes:
+            # No probability exceeds 1, so a component that holds a single count is an estimate like any other.
+            return None
         weights, parts = np.array(self.weights(params)), self.parts(params)
         marks = np.array([_landmarks(*part) for part in parts])
         widths = marks[:, 2] - marks[:, 0]
@@ -148,7 +155,7 @@ class Mixture(Blend):
         direct = tuple(i for i in numbers if f"weight_{i}" in fixed + bounded)
         if len(direct) == len(components) and any(f"weight_{i}" in bounded for i in numbers):
             raise DataError("The weights of a mixture sum to 1, so leave one of them without a bound.")
-        self._simplex = self.working = _Simplex(components, direct or (1,), frozenset(fixed))
+        self._simplex = self.working = _Simplex(components, direct or (1,), frozenset(fixed), bool(bounded))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _mixture, (self.components,)
