@@ -26,7 +26,7 @@ _OVERLAP = 1e-10
 _ROWS_AT_A_TIME = 2000
 # A change of this much in a logarithm of spread is a runaway, if the rows are also fitted exactly.
 _RUN_FAR = 8.0
-_SATURATED = 1e-7
+_SATURATED = 1e-6
 _MOST_NAMED, _MOST_PRUNED = 8, 30
 
 
@@ -120,16 +120,18 @@ def _collapse(surface: Regression, point: Floats) -> str | None:
 
 
 def saturation(surface: Regression, point: Point) -> str | None:
-    """The reason, if a second probability has all but reached 0 or 1 on some rows, and can go on there alone.
+    """The reason, if a second parameter of counts has all but reached an end on some rows, and can go on there alone.
 
-    So it is with a level that has no extra zeros. Some of its rows gain and others lose, so no linear program shows it.
+    So it is with a level that has no extra zeros, or no extra spread. Some of its rows gain and others lose,
+    so no linear program shows it.
     """
     for a, part in enumerate(surface.parts[1:], 1):
         link, position = surface.task.predictors[a].link, np.array(point[part], float)
-        if np.isfinite(link.reach.high - link.reach.low) and np.isinf([surface.low[part], surface.high[part]]).all():
+        is_open = np.isinf([surface.low[part], surface.high[part]]).all()
+        if surface.task.family.discrete and is_open and link.reach.low == 0:
             matrix, offset = surface.linears[a]
             value = link.value(matrix.times(position) + (0.0 if offset is None else offset))
-            moved = np.minimum(value - link.reach.low, link.reach.high - value) < _SATURATED
+            moved = np.min([value, 1 / value, link.reach.high - value], axis=0) < _SATURATED
             if moved.any() and (reason := _running_alone(surface, a, position, moved)):
                 return reason
     return None

@@ -93,7 +93,8 @@ def _estimate(surface: Regression) -> Result:
     finding = _above_steps(surface, finding)
     if finding.kind in (Kind.RIDGE, Kind.STRETCH):
         _refuse_separation(surface, finding)  # Far enough out, a runaway looks level.
-    if surface.penalty is None and (reason := saturation(surface, finding.ascent.point)):
+    is_peak = finding.kind is Kind.PEAK and finding.regular
+    if surface.penalty is None and not is_peak and (reason := saturation(surface, finding.ascent.point)):
         raise NoMaximumError(reason)
     is_smooth = surface.kinked is None and not (chart.has_corners or chart.has_walls or surface.task.bounds)
     if finding.kind is Kind.STRETCH and is_smooth and surface.first_shared == len(surface.coordinates):
