@@ -63,6 +63,8 @@ class Family:
     """Whether the verdict mentions a higher, degenerate fit that was set aside."""
     rough = False
     """Whether the maximum may lie on a wall that the usual search cannot follow."""
+    dear_quantiles = False
+    """Whether a quantile takes several numerical integrations for each value of the parameters."""
     derivatives = ""
     """How they are taken, where the result should say so."""
     assumed: Mapping[str, float] = MappingProxyType({})

@@ -4,12 +4,16 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
+from thetahat.calculus import graph
+from thetahat.calculus.derive import partials
+from thetahat.calculus.source import evaluator
 from thetahat.data.columns import as_numbers
 from thetahat.engines.table import Floats, Indices
 from thetahat.errors import DataError, unknown_name
@@ -91,6 +95,31 @@ def quantile_from(guess: Any, family: Family, shares: Floats, params: Params) ->
     if len(active):
         x[active] = feature_of(family, "quantile", shares.ravel()[active], {k: v[active] for k, v in params.items()})
     return x.reshape(shape)
+
+
+@lru_cache(maxsize=64)
+def _odds_slopes(family: Family, moving: tuple[str, ...]) -> tuple[list[tuple[int, ...]], Callable[..., Any]]:
+    """The derivatives of the log odds of lying below x, in x and these parameters, from x and all the parameters."""
+    x, params = graph.variable("x"), {name: graph.variable(f"p_{name}") for name in family.names}
+    odds = graph.lift(family.logcdf(x, **params) - family.logsf(x, **params))
+    found = partials(odds, [x, *(params[name] for name in moving)], 2)
+    return list(found), evaluator([x, *params.values()], list(found.values()))
+
+
+def quantiles_around(family: Family, shares: Floats, params: Params) -> Floats:
+    """Quantiles at parameters that differ little along each line: the first exactly, the rest to second order."""
+    lines = dict(zip(params, np.broadcast_arrays(*params.values()), strict=True))
+    centre = {name: lines[name][:, :1] for name in family.names}
+    changes = {name: change for name in family.names if (change := lines[name] - centre[name]).any()}
+    x = feature_of(family, "quantile", shares, centre)
+    indices, evaluate = _odds_slopes(family, tuple(changes))
+    slopes = dict(zip(indices, evaluate(x, *centre.values()), strict=True))
+    # The move in x keeps the odds the same.
+    first = -sum(slopes[i,] * change for i, change in enumerate(changes.values(), 1)) / slopes[0,]
+    moves = [first, *changes.values()]
+    pairs = product(enumerate(moves), repeat=2)
+    bend = sum(slopes[min(i, j), max(i, j)] * a * b for (i, a), (j, b) in pairs)
+    return np.asarray(x + first - bend / (2 * slopes[0,]))
 
 
 def law_of(result: Result) -> Result:

@@ -16,7 +16,14 @@ from thetahat.families.family import Params
 from thetahat.inference.entries import entry
 from thetahat.inference.links import linked
 from thetahat.inference.peak import Peak
-from thetahat.inference.quantities import Feature, Quantity, feature_of, has_no_quantile_formula, quantile_from
+from thetahat.inference.quantities import (
+    Feature,
+    Quantity,
+    feature_of,
+    has_no_quantile_formula,
+    quantile_from,
+    quantiles_around,
+)
 from thetahat.likelihood.expectation import law_at
 from thetahat.likelihood.model import Model
 
@@ -64,6 +71,8 @@ class Targets:
     may_have_poles: bool = False
     is_known: Any = None
     """Which lower and upper limits, as two lines, the caller already has and need not be looked for."""
+    around: Values | None = None
+    """A quicker `values`, for when each problem's points lie close to its first."""
 
     def at(self, points: Floats, entries: Indices) -> Floats:
         """One value for each line of `points`."""
@@ -75,7 +84,7 @@ class Targets:
         offsets, first, second = _stencil(size)
         steps = np.maximum(_STEP * peak.widths, 1e-12 * abs(peak.point))
         centres = np.minimum(np.maximum(points, peak.box[0] + 1.001 * steps), peak.box[1] - 1.001 * steps)
-        values = self.values(centres.T[:, :, None] + (steps[:, None] * offsets)[:, None], entries)
+        values = (self.around or self.values)(centres.T[:, :, None] + (steps[:, None] * offsets)[:, None], entries)
         values = linked(values, self.low, self.high) if link else values
         changes = values - values[:, :1]
         slopes = changes @ first / steps
@@ -179,4 +188,10 @@ def of_quantity(peak: Peak, quantity: Quantity, count: int) -> Targets:
             return quantile_from(median(), law, np.broadcast_to(at[entries, None], points.shape[1:]), params)
         return np.broadcast_to(feature_of(law, kind, at[entries, None], params), points.shape[1:])
 
-    return Targets(peak, of_law, count, quantity.low, quantity.high)
+    def around(points: Floats, entries: Indices) -> Floats:
+        law, params = law_at(surface, list(points))
+        found = quantiles_around(law, at[entries, None], params)
+        return found if found.shape == points.shape[1:] and np.isfinite(found).all() else of_law(points, entries)
+
+    is_dear = kind == "quantile" and family.dear_quantiles
+    return Targets(peak, of_law, count, quantity.low, quantity.high, around=around if is_dear else None)

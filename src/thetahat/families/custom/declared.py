@@ -14,15 +14,15 @@ import numpy as np
 
 from thetahat.calculus import graph
 from thetahat.calculus.graph import Value
-from thetahat.calculus.special import log1mexp
+from thetahat.calculus.special import log1mexp, softplus
 from thetahat.calculus.special.numerical import numerical
 from thetahat.engines.table import Floats
 from thetahat.errors import DataError, unknown_name
 from thetahat.families import numeric
 from thetahat.families.custom.by_ends import ByEnds, linear_terms
 from thetahat.families.custom.clumps import QUANTILES, is_clear_winner, worth_a_climb
+from thetahat.families.custom.cumulants import exact_log_odds, exact_normaliser
 from thetahat.families.custom.guess import Guesser, digest
-from thetahat.families.custom.normaliser import exact_normaliser
 from thetahat.families.custom.numerical_law import NumericalLaw
 from thetahat.families.custom.written import Written, taking
 from thetahat.families.domains import Interval, Parameter, real
@@ -66,8 +66,8 @@ class Declared(Family):
         self._declaration, self._successor = declaration, self
         self.name, self.parameters, self.discrete = declaration.name, declaration.parameters, declaration.discrete
         self.__doc__ = declaration.logpdf.__doc__
+        self.dear_quantiles = not (self.discrete or declaration.logcdf or declaration.logsf)
         self._is_vetted = False
-        self._tails = [numerical(partial(self._each_law, tail)) for tail in (NumericalLaw.logcdf, NumericalLaw.logsf)]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # The decorator takes the function's name, so plain pickle cannot find the function by it.
@@ -122,7 +122,7 @@ class Declared(Family):
     @property
     def derivatives(self) -> str:  # type: ignore[override]
         is_traced = self._formulas["logpdf"].expr is not None
-        exact = is_traced if self._declaration.normalized else self._has_exact_normaliser
+        exact = is_traced if self._declaration.normalized else self._has_exact_integrals
         return "traced" if exact else "numerical"
 
     @cached_property
@@ -174,15 +174,30 @@ class Declared(Family):
     # What the user left out.
 
     @cached_property
-    def _has_exact_normaliser(self) -> bool:
+    def _has_exact_integrals(self) -> bool:
         return self._formulas["logpdf"].joins_smoothly and isinstance(self._declaration.support, Interval)
 
     @cached_property
     def _log_normaliser(self) -> Callable[..., Value]:
         differenced = numerical(partial(self._each_law, NumericalLaw.log_total, 0.0))
-        if not self._declaration.normalized and self._has_exact_normaliser:
+        if not self._declaration.normalized and self._has_exact_integrals:
             return exact_normaliser(self._formulas["logpdf"], self._each_law, differenced)
         return differenced
+
+    @cached_property
+    def _tails(self) -> list[Callable[..., Value]]:
+        """The log of the lower tail and of the upper, from the density alone."""
+        if not self._has_exact_integrals:
+            return [numerical(partial(self._each_law, tail)) for tail in (NumericalLaw.logcdf, NumericalLaw.logsf)]
+
+        def slope_in_x(x: Value, *values: Value) -> Value:
+            here = odds(x, *values)
+            slope = np.exp(self.logpdf(x, **self._named(values)) + softplus(here) + softplus(-here))
+            return 0.0 if self.discrete else np.where(abs(here) < np.inf, slope, 0.0)
+
+        differenced = numerical(partial(self._each_law, NumericalLaw.log_odds))
+        odds = exact_log_odds(self._formulas["logpdf"], self._each_law, differenced, slope_in_x)
+        return [lambda *args: -softplus(-odds(*args)), lambda *args: -softplus(odds(*args))]
 
     def _law(self, law: list[float]) -> NumericalLaw:
         density, values = self._formulas["logpdf"], list(map(np.float64, law))
@@ -190,10 +205,12 @@ class Declared(Family):
         return NumericalLaw(lambda x: density(x, *values), ends, self.discrete, law, density.seams(*values))
 
     @np.errstate(all="ignore")
-    def _each_law(self, compute: Callable[[NumericalLaw, Floats], Any], x: Any, *values: Any) -> Any:
-        """`compute(law, x)` once for each distinct law among arguments that broadcast."""
+    def _each_law(
+        self, compute: Callable[[NumericalLaw, Floats], Any], x: Any, *values: Any, lines: tuple[int, ...] = ()
+    ) -> Any:
+        """`compute(law, x)` once for each distinct law among arguments that broadcast. It may give several `lines`."""
         x, *columns = np.broadcast_arrays(x, *values)
-        laws, result = np.reshape(columns, (len(values), -1)), np.full(x.size, np.nan)
+        laws, result = np.reshape(columns, (len(values), -1)), np.full((*lines, x.size), np.nan)
         order = np.arange(x.size) if (laws == laws[:, :1]).all() else np.lexsort(laws)
         changes = np.flatnonzero((np.diff(laws[:, order]) != 0).any(0)) + 1
         for first, last in pairwise([0, *changes, x.size] if x.size else []):
@@ -203,8 +220,8 @@ class Declared(Family):
                 p.domain.low <= v <= p.domain.high and abs(v) < np.inf
                 for p, v in zip(self.parameters, law, strict=True)
             ):
-                result[rows] = compute(self._law(law), x.ravel()[rows])
-        return result.reshape(x.shape)[()]
+                result[..., rows] = compute(self._law(law), x.ravel()[rows])
+        return result.reshape(lines + x.shape)[()]
 
     def logpdf(self, x: Value, /, **params: Any) -> Value:
         values = self._listed(params)

@@ -1,6 +1,6 @@
 """One member of a declared family, with all that its density implies worked out numerically."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,13 @@ from thetahat.families.custom.masses import Density, Terms, landmarks, log_integ
 from thetahat.families.domains import Interval
 
 _NO_CUTS = np.empty(0)
+
+
+def _running(masses: Floats, means: Floats) -> tuple[Floats, Floats]:
+    """The log mass and the means up to each piece, in logs, since the masses may differ by any factor."""
+    totals = np.logaddexp.accumulate(masses)
+    parts = np.logaddexp.accumulate(masses + np.log(np.maximum([means, -means], 0.0)), axis=-1)
+    return totals, np.subtract(*np.exp(parts - totals))
 
 
 class NumericalLaw:
@@ -35,32 +42,59 @@ class NumericalLaw:
     def log_total(self, _: Any = None) -> float:
         return float(self._log_masses(self._density, _NO_CUTS)[0])
 
+    def _nodes(self, cuts: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log mass of each piece, and the points that were used with the log mass that each stands for."""
+        terms: Terms = [(_NO_CUTS, _NO_CUTS)]
+        masses = self._log_masses(self._density, cuts, terms)
+        nodes, logs = (np.concatenate(parts, axis=None) for parts in zip(*terms, strict=True))
+        return masses, nodes, logs
+
     def quadrature(self) -> tuple[float, Floats, Floats]:
         """The log of the total mass, and points with the share of it that each stands for."""
-        terms: Terms = [(_NO_CUTS, _NO_CUTS)]
-        total = float(self._log_masses(self._density, _NO_CUTS, terms)[0])
-        nodes, logs = (np.concatenate(parts, axis=None) for parts in zip(*terms, strict=True))
+        (total,), nodes, logs = self._nodes(_NO_CUTS)
         shares = np.exp(logs - total)
-        return total, nodes[shares > 0], shares[shares > 0]
+        return float(total), nodes[shares > 0], shares[shares > 0]
 
     def _tails(self, x: Floats) -> tuple[Floats, Floats]:
         cuts, places = np.unique(x, return_inverse=True)
         masses = self._log_masses(self._density, cuts)
         return np.logaddexp.accumulate(masses)[:-1][places], np.logaddexp.accumulate(masses[::-1])[-2::-1][places]
 
-    def _log_tail(self, side: int, x: Floats) -> Floats:
+    def _placed(self, x: Floats) -> tuple[Floats, Any, Floats]:
+        """The values that cut the support, which of `x` they are, and the log odds of the others."""
         x = np.floor(x) if self._discrete else x
         inside = (x >= self.low if self._discrete else x > self.low) & (x < self.high)
-        below, above = self._tails(x[inside])
-        result = np.where(np.isnan(x), np.nan, np.where((x >= self.high) == bool(side), -np.inf, 0.0))
-        result[inside] = -np.logaddexp(0.0, below - above if side else above - below)
-        return result
+        return x[inside], inside, np.where(np.isnan(x), np.nan, np.where(x >= self.high, np.inf, -np.inf))
+
+    def log_odds(self, x: Floats) -> Floats:
+        """Of lying at or below each value."""
+        cuts, inside, odds = self._placed(x)
+        odds[inside] = np.subtract(*self._tails(cuts))
+        return odds
 
     def logcdf(self, x: Floats) -> Floats:
-        return self._log_tail(0, x)
+        return -np.logaddexp(0.0, -self.log_odds(x))
 
     def logsf(self, x: Floats) -> Floats:
-        return self._log_tail(1, x)
+        return -np.logaddexp(0.0, self.log_odds(x))
+
+    def means_either_side(self, x: Floats, terms: Callable[[Floats], Floats]) -> tuple[Floats, Floats, Floats]:
+        """The log odds, and the mean of each line of `terms` at or below each value and above it."""
+        values, inside, odds = self._placed(x)
+        cuts, places = np.unique(values, return_inverse=True)
+        masses, nodes, logs = self._nodes(cuts)
+        pieces = (cuts + self._discrete / 2).searchsorted(nodes)
+        shares = np.exp(logs - masses[pieces])
+        # So far out that a formula overflows, a point weighs nothing.
+        kept = shares > 1e-20
+        means: Any = np.array(
+            [np.bincount(pieces[kept], line, len(masses)) for line in terms(nodes[kept]) * shares[kept]]
+        )
+        (low, below), (high, above) = _running(masses, means), _running(masses[::-1], means[:, ::-1])
+        found = np.zeros((2, len(means), len(x)))
+        odds[inside], found[:, :, inside] = low[places] - high[-2 - places], (below[:, places], above[:, -2 - places])
+        found[:, :, np.isinf(odds)] = 0.0
+        return odds, found[0], found[1]
 
     def quantile(self, odds: Floats) -> Floats:
         """The values at which the log odds of lying at or below are `odds`; NaN where they cannot be found."""

@@ -214,7 +214,7 @@ def to_sympy(value: Value, symbols: Mapping[Expr, Term]) -> Term:
                 done[f] = form(convert(argument))
             elif f.op is graph.NUMBER:
                 done[f] = exact(f.static)
-            elif f.op.name == "_held":
+            elif f.op.name == "held":
                 done[f] = _SHIFT
             else:
                 done[f] = _applied(f, [convert(arg) for arg in f.args])
