@@ -11,6 +11,7 @@ import numpy as np
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.lines import Line
 from thetahat.estimate.rough import ascend_warily, settled
+from thetahat.estimate.rounding import sobered
 from thetahat.estimate.search import blind_starts, distinct, ranked
 from thetahat.estimate.slices import moved, tolerance
 from thetahat.estimate.terrain import margin
@@ -99,6 +100,7 @@ class _Expedition:
                 return
             self._patience -= 1
             finding = settled(surface, finding, self.origin)
+        finding = sobered(surface, finding)
         (self.set_aside if _is_spike(finding) or finding.kind is Kind.UNRESOLVED else self.findings).append(finding)
 
     def _seen_from(self, peak: Finding, index: int) -> list[tuple[float, Point]]:
@@ -145,6 +147,7 @@ class _Expedition:
 
 def explore(surface: Surface, first: Finding, origin: Point, starts: int | None, seed: int) -> list[Finding]:
     """The findings, the deciding one first, and last any higher places at which no maximum was found."""
+    first = sobered(surface, first)
     is_unbounded = first.kind is Kind.RUNAWAY and first.value > 1e30
     if starts == 1 or not len(origin) or is_unbounded:
         return [first]

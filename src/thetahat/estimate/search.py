@@ -9,6 +9,7 @@ import numpy as np
 from thetahat.estimate.approach import approach, with_curvature_at_peak
 from thetahat.estimate.ascend import ascend, examine, short_of_rounding
 from thetahat.estimate.finding import Finding, Kind
+from thetahat.estimate.rounding import sobered
 from thetahat.estimate.slices import climb_within, moved, slope, tolerance
 from thetahat.estimate.trails import Trails
 from thetahat.estimate.verdict import on_edges
@@ -48,7 +49,7 @@ def search(surface: Surface, truncated: bool = False, leave: Chooser | None = No
     (first,) = trails.follow([origin])
     afield = list(_far_afield(surface, first)) if truncated else []
     if first.is_attained and not afield and not surface.may_have_other_peaks(first.ascent.point):
-        return [first]
+        return [sobered(surface, first)]
     origin = [
         min(max(x if abs(x) < np.inf else 0.0, a), b) for x, a, b in zip(origin, surface.low, surface.high, strict=True)
     ]
@@ -213,7 +214,8 @@ def _standing(surface: Surface, finding: Finding) -> tuple[int, float]:
 
 def ranked(surface: Surface, findings: list[Finding], origin: Point) -> list[Finding]:
     """The findings with the deciding one first, once all that could change the verdict is examined."""
-    findings = sorted(_settled(surface, findings, origin), key=partial(_standing, surface), reverse=True)
+    findings = [sobered(surface, finding) for finding in _settled(surface, findings, origin)]
+    findings.sort(key=partial(_standing, surface), reverse=True)
     top = findings[0]
     if top.kind is Kind.RUNAWAY and top.ascent.stop == Stop.STALLED:
         # It may have stalled on its way up a spike, which the family can describe better.

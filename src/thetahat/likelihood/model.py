@@ -63,7 +63,7 @@ class Model(Surface):
         self._known = dict(zip(chart.known, frame[2 * size :], strict=True))
         self.name, self.free, self.coordinates = family.name, chart.free, chart.coordinates
         self.rows = sample.total_weight
-        self.spikes = chart.solved.spikes
+        self.spikes, self.may_lose_digits = chart.solved.spikes, bool(family.derivatives)
         self._summary: Summary | None = None
         self._start: list[Lane] | None = None
         if chart.solved.kinks:

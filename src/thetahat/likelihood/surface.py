@@ -43,6 +43,8 @@ class Surface(ABC):
     """Whether the value is unbounded along a degenerate edge, so that an interior peak is preferred."""
     kinked: int | None = None
     """The coordinate, if any, that has a corner at each of `knots()`."""
+    may_lose_digits = False
+    """Whether the formula is a user's, and so may be mostly rounding error at extreme parameters."""
     max_steps = 200
     advice = "If you know {names}, give it in fixed= or limit it with bounds=; otherwise use a simpler family."
     """What to do when there is no maximum."""

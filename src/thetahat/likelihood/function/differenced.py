@@ -83,7 +83,7 @@ class Differenced(FunctionObjective):
 
     def _directions(self, spans: Floats, bend: float, aligned: bool) -> Floats:
         """Steps, one a row, that would each bend the last quadratic by `bend`."""
-        if self._curvature is None:
+        if self._curvature is None or not np.isfinite(self._curvature).all():
             return np.diag(self._longest / 20 * spans)
         lengths = np.minimum(np.sqrt(bend / np.abs(self._curvature.diagonal())), self._longest * spans)
         lengths = np.maximum(lengths, _SHORTEST * spans)

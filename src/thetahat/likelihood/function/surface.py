@@ -46,6 +46,7 @@ class Function:
 
 class FunctionSurface(Surface):
     objective: FunctionObjective
+    may_lose_digits = True
     max_steps = 500
     advice = "Limit {names} with bounds= or fixed=, or add a penalty such as th.Ridge."
 

@@ -1,0 +1,62 @@
+"""Textbook formulas lose their digits far along a runaway, where rounding must not pass for a peak."""
+
+import numpy as np
+import pytest
+import scipy.special
+import scipy.stats
+
+import thetahat as th
+
+
+def student(x, df, loc, scale):
+    constant = scipy.special.gammaln((df + 1) / 2) - scipy.special.gammaln(df / 2) - np.log(df * np.pi) / 2
+    return constant - np.log(scale) - (df + 1) / 2 * np.log1p(((x - loc) / scale) ** 2 / df)
+
+
+def counts(x, size, mean):
+    ways = scipy.special.gammaln(x + size) - scipy.special.gammaln(size) - scipy.special.gammaln(x + 1)
+    return ways + size * np.log(size / (size + mean)) + x * np.log(mean / (size + mean))
+
+
+STUDENT = th.family(df=th.positive, loc=th.real, scale=th.positive)(student)
+COUNTS = th.family(size=th.positive, mean=th.positive, discrete=True, support=th.Interval(0, np.inf))(counts)
+START, POSITIVE = {"df": 5.0, "loc": 2.0, "scale": 1.0}, {"df": th.positive, "scale": th.positive}
+WAYS = {
+    "family": lambda x: th.fit(x, STUDENT),
+    "function": lambda x: th.maximize(lambda **p: student(x, **p), START, bounds=POSITIVE),
+    "closed bounds": lambda x: th.maximize(
+        lambda **p: student(x, **p), START, bounds=dict.fromkeys(POSITIVE, (0, None))
+    ),
+    "untraced": lambda x: th.maximize(lambda df, **p: student(x, float(df), **p), START, bounds=POSITIVE),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("seed", [0, 5, 7, 8, 15, 17])
+def test_tails_lighter_than_normal_leave_df_without_a_maximum(way, seed):
+    x = np.random.default_rng(seed).uniform(0, 5, [15, 60, 400][seed % 3])
+    with pytest.raises(th.NoMaximumError, match="df grows without limit"):
+        WAYS[way](x)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_true_peak_is_not_beaten_by_rounding_far_away(way):
+    x = scipy.stats.t.ppf((np.arange(400) + 0.5) / 400, 25)
+    expected = scipy.stats.t.logpdf(x, *scipy.stats.t.fit(x, 25)).sum()
+    assert WAYS[way](x).loglik == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", [0, 7, 15, 16])
+def test_counts_without_overdispersion_leave_size_without_a_maximum(seed):
+    x = np.random.default_rng(seed).binomial(12, 0.4, [15, 60, 400][seed % 3])
+    assert x.var() < x.mean()
+    with pytest.raises(th.NoMaximumError, match="size grows without limit"):
+        th.fit(x, COUNTS)
+
+
+def test_a_large_parameter_that_the_data_pin_down_is_kept():
+    x = np.random.default_rng(0).gamma(1e6, 1.0, 200)
+    gamma = th.family(shape=th.positive, support=th.positive)(
+        lambda x, shape: (shape - 1) * np.log(x) - x - scipy.special.gammaln(shape)
+    )
+    assert scipy.special.digamma(th.fit(x, gamma).params["shape"]) == pytest.approx(np.log(x).mean(), abs=1e-9)
