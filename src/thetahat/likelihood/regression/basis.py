@@ -65,10 +65,10 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
     sizes = _power_of_two(np.maximum(-least, greatest))
     columns, constants = [j for j in range(width) if j not in fixed], least.tolist()
     intercept = next((j for j in columns if 0 != constants[j] == greatest[j]), None)
-    filled: Any = np.bincount(matrix.indices, minlength=width) > rows / 2 if sparse else np.ones(width, bool)
+    filled: Any = np.bincount(matrix.indices, minlength=width) > rows / 2 if sparse else True
     transform = np.zeros((width, width))
     if intercept is not None and intercept not in bounded:
-        transform[intercept] = totals * filled / sizes * (-1 / (rows * constants[intercept]))
+        transform[intercept] = (totals * filled if sparse else totals) / sizes * (-1 / (rows * constants[intercept]))
     transform.flat[:: width + 1] = 1 / sizes
     transform = transform[:, columns] if fixed else transform
 
@@ -77,7 +77,10 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
             return BlockMatrix(matrix, transform, length).blocks
         return (DenseBlock(transform.T.dot(matrix[span].T)[None]) for span in spans(rows))
 
-    gram: Any = sum(block.squared() for block in blocks(WIDE_BLOCK))
+    if sparse or rows > BLOCK:
+        gram: Any = sum(block.squared() for block in blocks(WIDE_BLOCK))
+    else:
+        gram = (lines := transform.T.dot(matrix.T)).dot(lines.T)
     spread = np.sqrt(gram.diagonal())
     if min(spread.tolist(), default=1) > 1e-12 * rows**0.5:
         lowered = gram.copy()
@@ -87,7 +90,8 @@ def _judged_by(matrix: Any, fixed: Collection[int], bounded: Collection[int], ke
             np.linalg.cholesky(lowered)
             return Basis(transform / _power_of_two(spread / (2 * rows) ** 0.5), columns, sizes, intercept)
     basis = Basis(transform, columns, sizes, intercept)
-    return _orthogonal(basis, _square_root(gram, blocks) / np.sqrt(rows), filled, bounded, keep_dependent)
+    root = _square_root(gram, blocks) / np.sqrt(rows)
+    return _orthogonal(basis, root, np.broadcast_to(filled, width), bounded, keep_dependent)
 
 
 def _square_root(gram: Floats, blocks: Callable[[], Iterable[Any]]) -> Floats:

@@ -11,12 +11,11 @@ import numpy as np
 from thetahat.calculus import graph
 from thetahat.calculus.derive import Derivative
 from thetahat.calculus.graph import Expr, TraceError
-from thetahat.calculus.primitive import held
 from thetahat.engines.table import Floats
 from thetahat.errors import Error
 from thetahat.families.domains import Units
 from thetahat.likelihood.penalties import Firth, Ridge, penalised
-from thetahat.likelihood.regression.rows import RowChart
+from thetahat.likelihood.regression.rows import RowChart, in_terms_of
 from thetahat.likelihood.terms import Term
 
 if TYPE_CHECKING:
@@ -64,9 +63,7 @@ def _information(chart: RowChart, term: Term, a: int, complete: bool) -> Expr:
     observed = -slope(slope(chart.loglik(term)))
     if not complete:
         return observed
-    # The value is held as one factor, which would hide it from a derivative.
-    opened = {f: f.args[0] for f in graph.walk([observed]) if f.op is held and not f.depends & graph.VARIABLE}
-    (curve,), in_x = graph.substitute(graph.substitute([observed], opened), {graph.column("x"): x}), Derivative(x)
+    curve, in_x = in_terms_of(observed, x), Derivative(x)
     with suppress(TraceError, Error):
         bend = in_x(in_x(curve))
         if in_x(bend) is graph.ZERO and in_x(curve) is not graph.ZERO:

@@ -9,8 +9,9 @@ from thetahat.calculus import graph
 from thetahat.calculus.derive import partials
 from thetahat.calculus.graph import ROW, VARIABLE, Expr, Value
 from thetahat.calculus.lanes import Formula
+from thetahat.calculus.primitive import held
 from thetahat.engines.rowwise import RowProgram, row_variable
-from thetahat.families.domains import Parameter, Units
+from thetahat.families.domains import Parameter, Units, unit
 from thetahat.families.family import Family, Params
 from thetahat.likelihood.chart import chart_for
 from thetahat.likelihood.coordinates import is_infinite
@@ -32,6 +33,12 @@ def predictor_units(parameter: Parameter, link: Link, standard: Standard) -> tup
         return 0.0, 1.0
     factor = standard.factor(parameter.units)
     return (standard.to_user(parameter.units, 0.0), factor) if link is IDENTITY else (float(np.log(factor)), 1.0)
+
+
+def in_terms_of(row: Expr, x: Expr) -> Expr:
+    """A row's formula with `x` for its value. That was held as one factor, which would hide it from a derivative."""
+    opened = {f: f.args[0] for f in graph.walk([row]) if f.op is held and not f.depends & VARIABLE}
+    return graph.substitute(graph.substitute([row], opened), {graph.column("x"): x})[0]
 
 
 @cache
@@ -122,10 +129,20 @@ class RowChart:
         return -row if term.window else row
 
     def walled(self, term: Term) -> Expr:
-        row = self.loglik(term)
+        row = self._folded(self.loglik(term)) if term.kind == "exact" else self.loglik(term)
         for gap in () if term.window else self._gaps(term.kind):
             row = graph.where(gap >= 0, row, -np.inf)
         return row
+
+    def _folded(self, row: Expr) -> Expr:
+        """A yes-or-no row with one logarithm and not two, where a no is a yes with the predictor turned round."""
+        if not (self.family.discrete and self.family.support == unit):
+            return row
+        eta, x = self.etas[0], graph.variable("x")
+        no, yes = (graph.substitute([in_terms_of(row, x)], {x: graph.lift(value)})[0] for value in (0.0, 1.0))
+        if graph.substitute([yes], {eta: -eta})[0] is not no:
+            return row
+        return graph.substitute([yes], {eta: eta * held(2 * graph.column("x") - 1)})[0]
 
     def softened(self, term: Term) -> Expr:
         """The log-likelihood with its corners rounded and a barrier at each wall, by `SOFTNESS`."""
