@@ -60,3 +60,13 @@ def test_a_large_parameter_that_the_data_pin_down_is_kept():
         lambda x, shape: (shape - 1) * np.log(x) - x - scipy.special.gammaln(shape)
     )
     assert scipy.special.digamma(th.fit(x, gamma).params["shape"]) == pytest.approx(np.log(x).mean(), abs=1e-9)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("seed", [2, 3, 7, 10, 11])
+def test_a_profile_that_runs_out_to_the_normal_has_no_upper_limit(way, seed):
+    x = 2 + np.random.default_rng(seed).standard_t(12, [15, 60, 400][seed % 3])
+    found, expected = WAYS[way](x).confint(), th.fit(x, "student_t").confint()
+    assert found["df"][1] == np.inf
+    for name, limits in expected.items():
+        assert found[name] == pytest.approx(limits, rel=2e-3)

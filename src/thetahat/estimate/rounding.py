@@ -23,6 +23,8 @@ _FARTHEST = 60.0
 _CLEAR = 300.0
 # A finding that stands this far above its neighbourhood is on no plateau.
 _NOTABLE = 0.01
+# Ground that is farther than this below a peak enters no interval.
+_PLATEAU = 100.0
 # Uneven, since rounding errors at even steps can fall in line.
 _SHARES = np.sqrt([0, 2, 3, 7, 13, 23, 37, 53, 71, 97]) / 10
 
@@ -43,9 +45,9 @@ def _falls_as_foretold(surface: Surface, ascent: Ascent, index: int) -> bool:
     )
 
 
-def _noise(surface: Surface, ascent: Ascent, index: int, x: float) -> float:
-    """Over a tiny share of both a parameter and its standard error, what departs from a parabola is rounding."""
-    span = np.fmin(1e-6 * (1.0 if surface.coordinates[index].logarithmic else abs(x)), 1e-4 * _error(ascent, index))
+def _noise(surface: Surface, ascent: Ascent, index: int, x: float, longest: float = math.inf) -> float:
+    """Over a millionth of a parameter, or the `longest` span allowed, what departs from a parabola is rounding."""
+    span = np.fmin(1e-6 * (1.0 if surface.coordinates[index].logarithmic else abs(x)), longest)
     span = -span if x + span > surface.high[index] else span
     values = np.array([value_of(surface.objective, moved(ascent.point, index, x + share * span)) for share in _SHARES])
     changes, powers = values - values[0], np.vander(_SHARES, 3)
@@ -68,7 +70,8 @@ def _retraced(surface: Surface, finding: Finding, index: int, places: list[float
     """Follow the profile back until its slope stands clear of the noise, and judge from there."""
     outer: Ascent = finding.ascent
     # Far enough out the error is so coarse that it looks smooth, but it is no less than nearer in.
-    noises = np.maximum.accumulate([_noise(surface, outer, index, place) for place in places[::-1]])[::-1]
+    measured = [_noise(surface, outer, index, place, 1e-4 * _error(outer, index)) for place in places]
+    noises = np.maximum.accumulate(measured[::-1])[::-1]
     for place, noise in zip(places[1:], noises, strict=False) if noises[0] > 1e-10 else ():
         inner = climb_holding(surface, outer.point, {index: place})
         rise = outer.value - inner.value
@@ -92,3 +95,19 @@ def sobered(surface: Surface, finding: Finding) -> Finding:
         if is_suspect and (sound := _retraced(surface, finding, index, places)) is not finding:
             return sound
     return finding
+
+
+def last_sound_place(surface: Surface, peak: Ascent, index: int, side: int) -> float:
+    """Where, on a plateau that leads away from a peak, the formula starts to lose its digits. Infinite if nowhere."""
+    x, is_log = peak.point[index], surface.coordinates[index].logarithmic
+    for power in range(math.ceil(_FARTHEST / math.log(_STRIDE))):
+        size = _FAR * _STRIDE**power
+        place = side * (math.log(size) if is_log else size)
+        if side * (place - x) <= 0:
+            continue
+        is_inside = surface.low[index] < place < surface.high[index]
+        if not (is_inside and value_of(surface.objective, moved(peak.point, index, place)) > peak.value - _PLATEAU):
+            break
+        if _noise(surface, peak, index, place) > 1e-8:
+            return place
+    return side * math.inf

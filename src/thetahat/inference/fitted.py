@@ -18,6 +18,7 @@ from thetahat.estimate.slices import climb_holding
 from thetahat.families.domains import Interval
 from thetahat.families.family import Family
 from thetahat.inference.offers import HasSample, HasVectors, TakesPenalty
+from thetahat.inference.levelled import levelled
 from thetahat.inference.peak import Peak
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.likelihood.task import Task
@@ -85,7 +86,7 @@ class Fitted:
             if not finding.is_attained:
                 raise DataError(f"{purpose} needs a maximum, but this fit is approximate and there is none near it.")
             point, value, jet = finding.ascent.point, finding.value, surface.objective(finding.ascent.point)
-        return Peak(surface, np.array(point, dtype=float), value, result, np.array(jet, dtype=float))
+        return levelled(Peak(surface, np.array(point, dtype=float), value, result, np.array(jet, dtype=float)))
 
     @cached_property
     def _nearest(self) -> Point:
