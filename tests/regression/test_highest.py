@@ -39,6 +39,16 @@ def test_a_limit_law_takes_the_offset_and_needs_no_column_for_an_intercept(terms
         assert each.predict(table) == pytest.approx(means, rel=1e-6)
 
 
+def test_positive_counts_with_a_long_tail_give_the_logseries_regression():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=80)
+    y = rng.logseries(special.expit(1 + 0.5 * x + rng.normal(size=80)))
+    fit = th.regress({"x": x, "y": y}, "y ~ x", "negative_binomial", truncation=(0, None))
+    peer = optimize.minimize(lambda t: -stats.logser.logpmf(y, special.expit(t[0] + t[1] * x)).sum(), [1, 0])
+    assert (fit.status, fit.params["size"]) == ("boundary", 0)
+    assert (fit.loglik, fit.params["mean:x"]) == pytest.approx((-peer.fun, peer.x[1]), abs=1e-5)
+
+
 def _zero_inflated_loss(t, x, y):
     zero, rate = special.expit(t[2] + t[3] * x), np.exp(t[0] + t[1] * x)
     return -np.log(zero * (y == 0) + (1 - zero) * stats.poisson.pmf(y, rate) + 1e-300).sum()

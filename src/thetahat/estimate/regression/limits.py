@@ -47,10 +47,15 @@ def _sign_in_quotient(family: Family, name: str, limit: Limit, theirs: str, link
     far = {n: np.float64(_FAR if v == np.inf else v or 1 / _FAR) for n, v in limit.values(**law).items()}
     if far[name] not in (_FAR, 1 / _FAR):
         return None
-    x = np.full(2, max(family.support.low, 0.0) + (not family.discrete))
-    near = family.logpdf(x, **far | {name: far[name] * np.exp(etas)})
-    laws = {sign: law | {theirs: link.value(sign * etas)} for sign in (1.0, -1.0)}
-    return next((sign for sign in laws if np.allclose(near, limit.family.logpdf(x, **laws[sign]))), None)
+    far[name] *= np.exp(etas)
+    x = np.full(2, max(limit.family.support.low, 0.0) + (not family.discrete))
+    near = family.logpdf(x, **far) - (0.0 if limit.beyond is None else family.logsf(np.full(2, limit.beyond), **far))
+    matches = [
+        sign
+        for sign in (1.0, -1.0)
+        if np.allclose(near, limit.family.logpdf(x, **law | {theirs: link.value(sign * etas)}))
+    ]
+    return matches[0] if len(matches) == 1 else None
 
 
 def task_in_limit(task: RegressionTask, limit: Limit) -> tuple[RegressionTask, float] | None:
