@@ -1,6 +1,6 @@
 """Regressions whose best fit is not where a plain climb ends: a limit law, a step, or another vertex."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -96,3 +96,13 @@ def test_a_truncated_median_regression_finds_its_highest_vertex(seed):
     best = max(-optimize.minimize_scalar(lambda s, m=m: -loglik(m, s), bounds=(0.05, 9)).fun for m in lines)
     fit = th.regress({"x": x, "y": y}, "y ~ x", "laplace", truncation=(floor, None))
     assert fit.loglik == pytest.approx(best, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", [5, 6, 28, 69, 113])
+def test_so_does_one_with_a_formula_for_its_scale(seed):
+    rng = np.random.default_rng(seed)
+    (u, y), level, slopes = rng.laplace(size=(2, 12)), np.arange(12) % 3, np.linspace(-4, 4, 4001)
+    medians = np.array(list(product(*y.reshape(4, 3).T)))[:, level]
+    scales = np.abs(y - medians) @ np.exp(-np.outer(u, slopes)) / 12
+    fit = th.regress({"level": level, "u": u, "y": y}, "y ~ C(level)", "laplace", on={"scale": "~ u"})
+    assert fit.loglik == pytest.approx((-12 * np.log(2 * scales) - slopes * u.sum() - 12).max(), abs=1e-4)

@@ -1,10 +1,11 @@
-"""The highest vertex of a regression with corners, where truncation gives it many peaks.
+"""The highest vertex of a regression with corners, where truncation or a formula for the spread gives many peaks.
 
-The chance of being seen bends the likelihood upwards between the corners. So each line on which all but
-one of a vertex's rows stay fitted is followed across its dips, and that one row is exchanged for the best.
+Either bends the likelihood upwards between the corners. So each line on which all but one of a vertex's
+rows stay fitted is followed across its dips, and that one row is exchanged for the best.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from thetahat.engines.table import Floats
 from thetahat.estimate.slices import climb_holding, tolerance
 from thetahat.likelihood.regression.surface import Regression
 from thetahat.likelihood.surface import Point
-from thetahat.solve.newton import Ascent
+from thetahat.solve.newton import Ascent, Stop
 
 # How many vertices along a line are tried on each side, counted from the nearest.
 _PLACES = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 32, 48, 96])
@@ -31,7 +32,8 @@ def highest_vertex(surface: Regression, starts: list[Point]) -> Ascent | None:
         return None
     walk = _Walk(surface, matrix.take(np.arange(matrix.rows)).toarray(), response - (0.0 if offset is None else offset))
     starts = [*starts, *([*position, *starts[0][matrix.width :]] for position in surface.starts.resistant())]
-    return max(filter(None, map(walk.upwards, starts[:allowed])), key=lambda top: top.value, default=None)
+    tops = [top for top in map(walk.upwards, starts[:allowed]) if top and top.value > -np.inf]
+    return max(tops, key=lambda top: top.value, default=None)
 
 
 class _Walk:
@@ -91,7 +93,9 @@ class _Walk:
 
     def _settled(self, rows: Rows, others: Point) -> Ascent:
         point = self._point(rows, others)
-        return climb_holding(self._surface, point, dict(enumerate(point[: self._width])))
+        ascent = climb_holding(self._surface, point, dict(enumerate(point[: self._width])))
+        # A spread can collapse on the rows that are fitted exactly, which is no peak.
+        return ascent if ascent.stop == Stop.CONVERGED else replace(ascent, value=-np.inf)
 
 
 def _height(pair: tuple[Ascent, Rows]) -> float:

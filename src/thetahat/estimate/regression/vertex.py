@@ -18,13 +18,14 @@ from thetahat.estimate.result import Result, Status
 from thetahat.estimate.slices import climb_within, tolerance
 from thetahat.estimate.verdict import conclude, on_edges
 from thetahat.estimate.wording import listed
+from thetahat.families.domains import Units
 from thetahat.likelihood.regression.coefficients import COMBINED
 from thetahat.likelihood.regression.links import IDENTITY
 from thetahat.likelihood.regression.surface import Regression
 from thetahat.likelihood.surface import Point
 from thetahat.solve.newton import Ascent, Stop
 
-_STAGES = 11
+_LAST = 10
 # The curvature is compared between these stages, a hundredfold apart and still clear of rounding.
 _COMPARED = (4, 6)
 _PROFILED = 3
@@ -54,10 +55,35 @@ def _curvature(ascent: Ascent) -> Floats:
 def _path(surface: Regression, unit: float, point: Point, first: int = 0) -> dict[int, Ascent]:
     """The softened peak at each stage from `first` on."""
     path = {}
-    for stage in range(first, _STAGES):
+    for stage in range(first, _LAST + 1):
         path[stage] = climb_within(surface.softened(unit * 10.0**-stage), point)
         point = path[stage].point
     return path
+
+
+def _has_settled(surface: Regression, path: dict[int, Ascent]) -> bool:
+    last, early, late = path[_LAST], *(path[stage] for stage in _COMPARED)
+    # The last stages are so sharp that rounding can keep a climb from ending.
+    has_ended = any(path[stage].stop != Stop.EXHAUSTED for stage in range(_LAST - 2, _LAST + 1))
+    is_near = np.abs(np.subtract(last.point, late.point)).max() < 0.1
+    is_level = abs(surface.objective(last.point)[0] - path[_LAST - 2].value) < 1e-6 * surface.rows
+    return bool(early.stop in (Stop.CONVERGED, Stop.FLAT) and has_ended and is_near and is_level)
+
+
+def _highest_path(surface: Regression, unit: float, start: Point) -> tuple[float, dict[int, Ascent]]:
+    """The best of several paths, with its unit of softness, where the corners make many peaks."""
+    # Rounding lowers the rows near their corners most, which draws a truncated law off towards its tail.
+    paths = [(unit, _path(surface, unit, start, first)) for first in (0, 1)]
+    if top := highest_vertex(surface, [start, *(path[_LAST].point for _, path in paths)]):
+        params = surface.starts.standard_params(top.point)
+        scales = [np.min(params[p.name]) for p in surface.row_chart.driven if p.units is Units.SCALE]
+        fine = float(max(min([unit, *scales]), 1e-4 * unit))
+        paths.insert(0, (fine, _path(surface, fine, top.point, _PROFILED)))
+    if len(surface.parts) > 1:
+        # A spread that collapses on a row makes a spike, which is no rival to a peak.
+        paths = [each for each in paths if _has_settled(surface, each[1])] or paths
+    heights = np.nan_to_num([surface.objective(path[_LAST].point)[0] for _, path in paths], nan=-np.inf)
+    return paths[int((heights >= heights.max() - 10 * tolerance(surface, heights.max())).argmax())]
 
 
 def at_a_vertex(surface: Regression) -> Result | None:
@@ -66,22 +92,12 @@ def at_a_vertex(surface: Regression) -> Result | None:
     unit = surface.starts.spread if kinked else 1.0
     if (start := _inside(surface.softened(unit), surface.start())) is None:
         return None
-    path, last = _path(surface, unit, start), _STAGES - 1
-    if kinked and any(term.window for term in surface.terms):
-        # Rounding lowers the rows near their corners most, so a truncated law is drawn off towards its tail.
-        paths = [path, _path(surface, unit, start, 1)]
-        if top := highest_vertex(surface, [start, *(each[last].point for each in paths)]):
-            paths.insert(0, _path(surface, unit, top.point, _PROFILED))
-        heights = np.nan_to_num([surface.objective(each[last].point)[0] for each in paths], nan=-np.inf)
-        path = paths[int((heights >= heights.max() - 10 * tolerance(surface, heights.max())).argmax())]
-    point = path[last].point
-    value = float(surface.objective(point)[0])
-    # The last stages are so sharp that rounding can keep a climb from ending.
-    has_ended = any(path[stage].stop != Stop.EXHAUSTED for stage in range(last - 2, _STAGES))
-    settled = path[_COMPARED[0]].stop in (Stop.CONVERGED, Stop.FLAT) and has_ended
-    drift = np.abs(np.subtract(point, path[_COMPARED[1]].point)).max()
-    if not (settled and drift < 0.1 and abs(value - path[last - 2].value) < 1e-6 * surface.rows):
+    has_many = kinked and (len(surface.parts) > 1 or any(term.window for term in surface.terms))
+    unit, path = _highest_path(surface, unit, start) if has_many else (unit, _path(surface, unit, start))
+    if not _has_settled(surface, path):
         return None
+    point = path[_LAST].point
+    value = float(surface.objective(point)[0])
     soft, hard = (_curvature(path[stage]) for stage in _COMPARED)
     stiff = hard.diagonal() > 10 * np.abs(soft.diagonal())
     if not stiff.any() and (smooth := ascend(surface, point)).is_attained:
@@ -98,7 +114,7 @@ def at_a_vertex(surface: Regression) -> Result | None:
         curvature = -np.reshape(surface.objective(point)[1 + len(point) :], hard.shape)
     jet = [value, *[0.0] * len(point), *(-curvature).ravel().tolist()]
     reason = "kink" if kinked else "support"
-    ascent = replace(path[last], value=value, jet=jet)
+    ascent = replace(path[_LAST], value=value, jet=jet)
     result = conclude(surface, Finding(Kind.PEAK, ascent, dict.fromkeys(held, reason)))
     result.details["vertex"] = reason
     if not kinked:
