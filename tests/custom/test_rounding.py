@@ -70,3 +70,26 @@ def test_a_profile_that_runs_out_to_the_normal_has_no_upper_limit(way, seed):
     assert found["df"][1] == np.inf
     for name, limits in expected.items():
         assert found[name] == pytest.approx(limits, rel=2e-3)
+
+
+def test_a_profile_along_a_ridge_has_no_upper_limit():
+    x = scipy.stats.lomax.ppf((np.arange(20) + 0.5) / 20, 2.5)
+    fit = th.maximize(
+        lambda shape, scale: np.log(shape) + shape * np.log(scale) - (shape + 1) * np.log(x + scale),
+        {"shape": 1.0, "scale": 1.0},
+        bounds={"shape": th.positive, "scale": th.positive},
+    )
+    for name, limits in th.fit(x, "lomax").confint().items():
+        assert fit.confint()[name] == pytest.approx((limits[0], np.inf), rel=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 300.0])
+def test_an_inflection_is_no_peak(scale):
+    @th.family(loc=th.real, scale=th.positive, shape=th.real)
+    def skewed(x, loc, scale, shape):
+        z = (x - loc) / scale
+        return np.log(2 / scale) + scipy.stats.norm.logpdf(z) + scipy.stats.norm.logcdf(shape * z)
+
+    x = scale * scipy.stats.skewnorm.ppf((np.arange(500) + 0.5) / 500, 3, 1, 2)
+    start = {"loc": x.mean() + 0.1 * x.std(), "scale": x.std(), "shape": -0.15}
+    assert th.fit(x, skewed, start=start).params["shape"] == pytest.approx(3, rel=0.05)

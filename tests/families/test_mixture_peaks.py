@@ -37,23 +37,30 @@ def test_counts_are_numbered_by_median(rates):
     assert (fit.params["rate_1"], fit.params["rate_2"]) == pytest.approx(rates, rel=0.2)
 
 
-@pytest.mark.parametrize(
-    ("seed", "size", "start"),
-    [
-        (17, 300, [0.017, -1.766, 0.021, 1.22, 1.36]),
-        (21, 60, [0.912, 0.94, 1.17, 2.634, 0.125]),
-        (25, 150, [0.957, 1.15, 1.43, 2.151, 0.067]),
-    ],
-)
-def test_a_small_component_on_a_clump(seed, size, start):
+@pytest.mark.parametrize(("seed", "size", "place"), [(17, 300, -1.8), (21, 60, 2.6), (25, 150, 2.1)])
+def test_a_small_component_on_a_clump(seed, size, place):
     rng = np.random.default_rng(seed)
     x = np.where(rng.random(size) < 0.4, rng.normal(0, 1, size), rng.normal(2, 1, size))
-    expected = peak(lambda *p: np.log(blend(stats.norm.pdf, x, *p)).sum(), start)
+    x = np.r_[x, rng.normal(place, 0.03, 14)]
+    expected = peak(lambda *p: np.log(blend(stats.norm.pdf, x, *p)).sum(), [0.07, place, 0.03, 1.2, 1.4])
     assert th.fit(x, TWO).loglik == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_chance_clump_of_a_few_rows_is_set_aside():
+    rng = np.random.default_rng(17)
+    x = np.where(rng.random(300) < 0.4, rng.normal(0, 1, 300), rng.normal(2, 1, 300))
+    fit = th.fit(x, TWO)
+
+    def loglik(*p):
+        return np.log(blend(stats.norm.pdf, x, *p)).sum()
+
+    assert fit.loglik == pytest.approx(peak(loglik, [0.4, 0, 1, 2, 1]), abs=1e-6)
+    assert fit.loglik < peak(loglik, [0.017, -1.766, 0.021, 1.22, 1.36])
+
+
 def test_a_clump_so_steep_that_its_tail_overflows():
-    x = np.random.default_rng(22).weibull(3, 400)
+    rng = np.random.default_rng(22)
+    x = np.r_[rng.weibull(3, 400), 1.03 * rng.weibull(1100, 8)]
 
     def pdf(x, shape, scale):
         z = shape * np.log(x / scale)
@@ -78,7 +85,7 @@ def test_a_clump_among_left_censored_rows():
 
 def test_a_clump_among_truncated_rows():
     x = np.random.default_rng(13).normal(size=150)
-    x = x[x > -1]
+    x = np.r_[x[x > -1], np.linspace(-0.365, -0.335, 7)]
 
     def loglik(*p):
         return np.log(blend(stats.norm.pdf, x, *p) / blend(stats.norm.sf, -1, *p)).sum()

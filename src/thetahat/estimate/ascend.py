@@ -29,11 +29,18 @@ def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
         pressed[i] = ((x <= a) | (x >= b)) & (rise * rise > 1e-18 + 1e-12 * surface.rows * abs(curvature))
         # Resting on an edge with no slope against it, the point may be only the end of a ridge.
         is_held_up = is_held_up & (pressed[i] | ((a < x) & (x < b)) | (a == b) | (i in pinned or size == 1))
-    return is_held_up & is_firm_inside(surface.coordinates, surface.rows, ascent, pressed, pinned)
+    return is_held_up & is_firm_inside(
+        surface.coordinates, surface.rows, ascent, pressed, pinned, surface.may_lose_digits
+    )
 
 
 def is_firm_inside(
-    coordinates: Sequence[Coordinate], rows: Lane, ascent: Ascent, pressed: Mapping[int, Lane] = {}, pinned: Any = ()
+    coordinates: Sequence[Coordinate],
+    rows: Lane,
+    ascent: Ascent,
+    pressed: Mapping[int, Lane] = {},
+    pinned: Any = (),
+    is_users: bool = False,
 ) -> Lane:
     """The same, given which coordinates are pressed against an edge.
 
@@ -42,7 +49,8 @@ def is_firm_inside(
     than the floats are spaced.
     """
     firmness, jet, size = ascent.firmness, ascent.jet, len(coordinates)
-    firm = (ascent.stop == 0) & (firmness > 1e-5)
+    # On a user's formula Newton's method can halt at an inflection, such as a skew normal's at shape 0.
+    firm = (ascent.stop == 0) & (firmness > (1e-4 if is_users else 1e-5))
     for i, x in enumerate(ascent.point):
         if i in pinned:
             continue

@@ -70,7 +70,9 @@ class Express:
         jet = [graph.variable(f"jet{i}") for i in range(1 + size + size * size)]
         ascent = Ascent(point, value, jet, 0, firmness, moved)
         pressed = {i: True for i, _ in self._sides}
-        plain = (abs(value) < np.inf) & is_firm_inside(chart.coordinates, rows, ascent, pressed)
+        plain = (abs(value) < np.inf) & is_firm_inside(
+            chart.coordinates, rows, ascent, pressed, (), bool(self._family.derivatives)
+        )
         if chart.solved.has_aliases:
             plain &= moved < 1
         reached = zip(self._guess.items(), chart.to_values.expand(*point, *chart.inputs), strict=True)

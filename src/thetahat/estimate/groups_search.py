@@ -179,6 +179,7 @@ class _Repeated:
 
     def __init__(self, model: Groups, groups: Indices) -> None:
         self.coordinates, self.rows = model.coordinates, model.rows[groups]
+        self.may_lose_digits = model.may_lose_digits
         self.low, self.high = ([take(lane, groups) for lane in side] for side in (model.low, model.high))
 
 

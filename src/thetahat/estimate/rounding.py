@@ -21,6 +21,8 @@ _FAR, _STRIDE = 1e3, 4.0
 _FARTHEST = 60.0
 # A difference in the value is believed when it is this many times the noise.
 _CLEAR = 300.0
+# Below this firmness, one coordinate alone tells nothing of how far the others let it go.
+_ON_A_RIDGE = 1e-4
 # A finding that stands this far above its neighbourhood is on no plateau.
 _NOTABLE = 0.01
 # Ground that is farther than this below a peak enters no interval.
@@ -38,7 +40,7 @@ def _error(ascent: Ascent, index: int) -> float:
 def _falls_as_foretold(surface: Surface, ascent: Ascent, index: int) -> bool:
     """Whether the value bears out the curvature a standard error away, as it does at a true peak."""
     places = (ascent.point[index] + side * _error(ascent, index) for side in (-1, 1))
-    return all(
+    return ascent.firmness > _ON_A_RIDGE and all(
         surface.low[index] < place < surface.high[index]
         and 0.3 < ascent.value - value_of(surface.objective, moved(ascent.point, index, place)) < 0.8
         for place in places

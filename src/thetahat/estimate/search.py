@@ -157,12 +157,16 @@ def distinct(peaks: list[Finding]) -> list[Finding]:
     """One finding for each separate place, among findings in falling order of value."""
     kept: list[Finding] = []
     for peak in peaks:
-        size = len(peak.ascent.point)
-        curvature = np.abs(peak.ascent.jet[1 + size :: size + 1])
-        gaps = (np.subtract(peak.ascent.point, other.ascent.point) for other in kept)
-        if all((curvature * gap * gap).sum() > 1e-4 or (peak.pinned and np.abs(gap).max() > 1e-6) for gap in gaps):
+        if all(_are_apart(peak, other) for other in kept):
             kept.append(peak)
     return kept
+
+
+def _are_apart(a: Finding, b: Finding) -> bool:
+    size, gap = len(a.ascent.point), np.subtract(a.ascent.point, b.ascent.point)
+    # At a corner the curvature says nothing, so the other's is the measure if it has none.
+    curvature = np.abs((b if a.pinned and not b.pinned else a).ascent.jet[1 + size :: size + 1])
+    return bool((curvature * gap * gap).sum() > 1e-4 or (a.pinned and b.pinned and np.abs(gap).max() > 1e-6))
 
 
 def _ties_with_a_peak(surface: Surface, finding: Finding, findings: list[Finding]) -> bool:

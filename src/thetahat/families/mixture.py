@@ -17,7 +17,7 @@ from thetahat.families.summary import Summary
 from thetahat.families.wrapped import on_a_line, refuse_clash, wide_logpdf, wide_logtail
 
 # A component is degenerate if it holds fewer rows than this and is narrower than this share of the rest.
-_FEW_ROWS, _NARROW = 5.0, 0.1
+_FEW_ROWS, _NARROW = 10.0, 0.1
 _MOST_COMPONENTS = 10
 _QUARTILES = np.array([0.25, 0.5, 0.75, 1e-3, 1 - 1e-3])
 _COUNTS = np.arange(-1.0, 500.0)

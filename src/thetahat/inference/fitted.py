@@ -17,8 +17,8 @@ from thetahat.estimate.search import search
 from thetahat.estimate.slices import climb_holding
 from thetahat.families.domains import Interval
 from thetahat.families.family import Family
-from thetahat.inference.offers import HasSample, HasVectors, TakesPenalty
 from thetahat.inference.levelled import levelled
+from thetahat.inference.offers import HasSample, HasVectors, TakesPenalty
 from thetahat.inference.peak import Peak
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.likelihood.task import Task

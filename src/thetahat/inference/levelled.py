@@ -11,12 +11,17 @@ from thetahat.estimate.rounding import last_sound_place
 from thetahat.inference.peak import Peak
 from thetahat.solve.newton import Ascent, Stop
 
+# As a logarithm. Half the digits of a float are left when two terms of this relative size are added.
+_MOST_GROWTH = 20.0
+
 
 @dataclass
 class _Levelled:
     objective: Any
     low: Floats
     high: Floats
+    wall: Floats
+    """Beyond this a point is impossible."""
 
     @property
     def grain(self) -> float:
@@ -24,8 +29,11 @@ class _Levelled:
 
     def __call__(self, point: Any) -> Any:
         asked = np.array(np.broadcast_arrays(*point), float)
+        if asked.ndim == 1 and (self.low < asked).all() and (asked < np.minimum(self.high, self.wall)).all():
+            return self.objective(point)
         sound = np.clip(asked.T, self.low, self.high).T
         jet = np.array(self.objective(list(sound) if sound.ndim > 1 else sound.tolist()))
+        jet[0] = np.where((self.wall < asked.T).any(-1), -np.inf, jet[0])
         moves = (sound == asked).reshape(len(asked), -1)
         kept = np.vstack([np.ones_like(moves[:1]), moves, (moves[:, None] & moves).reshape(-1, moves.shape[1])])
         return jet * kept if jet.ndim > 1 else (jet * kept[:, 0]).tolist()
@@ -40,8 +48,8 @@ def levelled(peak: Peak) -> Peak:
         return peak
     top, axes = Ascent(peak.point.tolist(), peak.top, peak.jet, Stop.CONVERGED, 1.0, True), range(len(peak.point))
     low, high = (np.array([last_sound_place(surface, top, index, side) for index in axes]) for side in (-1, 1))
-    if np.isinf([low, high]).all():
-        return peak
+    # Along a ridge several parameters grow together, which no look along one of them shows.
+    wall = peak.point + [_MOST_GROWTH if coordinate.logarithmic else np.inf for coordinate in surface.coordinates]
     surface = copy.copy(surface)
-    surface.objective = _Levelled(surface.objective, low, high)
+    surface.objective = _Levelled(surface.objective, low, high, np.where(high < wall, np.inf, wall))
     return replace(peak, surface=surface)

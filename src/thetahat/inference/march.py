@@ -16,6 +16,7 @@ _MOST_STEPS, _MOST_LOST = 80, 12
 # A profile that has levelled off once a coordinate has grown by this logarithm never drops. Following it
 # much farther would only lose it to rounding, and so find a limit where there is none.
 _FADING, _FAR, _FAR_LOGARITHM, _OVERFLOWING = 4.0, 7.0, 11.0, 300.0
+_LONGEST_LOG_STEP = 3.0
 _CLOSE, _LOST = 1e-7, 1e7
 # After this many halvings in a row with no sign of a crossing, the slice below the cutoff is tried again.
 _DOUBTED = (2, 5, 10)
@@ -99,7 +100,10 @@ def march(peak: Peak, slicer: Slicer, start: Floats, side: int, drop: float) -> 
         flatness, gone = abs(found.slope) * advance / max(margin, 1e-12), max(growth, log_growth)
         has_faded = (flatness < 1e-2 and gone > _FADING) or (flatness < 1e-4 and gone > _FADING / 2 and found.settled)
         is_fading = keeps_pace and fall <= last_fall and has_faded
-        inner, reach, last_fall = found, 2 * stride, fall
+        # A user's formula may give out a few steps beyond where the profile shows itself level.
+        log_stride = abs(found.point - inner.point)[_logarithmic(peak)].max(initial=0)
+        growing = min(2.0, _LONGEST_LOG_STEP / log_stride) if peak.surface.may_lose_digits and log_stride else 2.0
+        inner, reach, last_fall = found, growing * stride, fall
     raise ConvergenceError("The profile could not be followed to its limit. Try method='bootstrap' or 'wald'.")
 
 
