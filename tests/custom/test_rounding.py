@@ -93,3 +93,18 @@ def test_an_inflection_is_no_peak(scale):
     x = scale * scipy.stats.skewnorm.ppf((np.arange(500) + 0.5) / 500, 3, 1, 2)
     start = {"loc": x.mean() + 0.1 * x.std(), "scale": x.std(), "shape": -0.15}
     assert th.fit(x, skewed, start=start).params["shape"] == pytest.approx(3, rel=0.05)
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e8, 1e12])
+@pytest.mark.parametrize("count", [15, 400])
+def test_no_start_is_taken_where_the_formula_breaks_down(unit, count):
+    @th.family(
+        scale=th.positive,
+        shape=th.real,
+        support=lambda scale, shape: th.Interval(0, np.inf if shape >= 0 else -scale / shape),
+    )
+    def excess(x, scale, shape):
+        return -np.log(scale) - (1 + 1 / shape) * np.log(1 + shape * x / scale)
+
+    x = scipy.stats.genpareto.rvs(0.2, 0, 2 * unit, count, random_state=1)
+    assert th.fit(x, excess).params == pytest.approx(th.fit(x, "gpd").params, rel=1e-5)

@@ -18,6 +18,7 @@ from thetahat.families.summary import Summary
 _ROWS = 40
 _TRIALS = 400
 _GROUPS_AT_ONCE = 128
+_TINY = 1e-10
 _PURE = np.array([1.0, 0.5, 2.0, 0.1, 5.0, 0.01, -0.1, -1.0])
 _SHARES = np.array([0.5, 0.25, 0.75, 0.1, 0.9, 0.02, 0.98, 0.4])
 
@@ -73,6 +74,18 @@ class Guesser:
         self._domains = [parameter.domain for parameter in parameters]
         self._shares = [i for i in self._loose if (parameters[i].domain.low, parameters[i].domain.high) == (0, 1)]
         self._located = [i for i in self._loose if parameters[i].domain.holds(self.rows[[0, -1]]).all()]
+        self._drop_needless_tiny_trials()
+
+    def _drop_needless_tiny_trials(self) -> None:
+        """In large units a rate is tiny. But a shape of 1e-16 breaks `log(1 + shape * z)`, and may then win."""
+        span = self.rows[-1, 0] - self.rows[0, 0]
+        for i in (i for i in self._loose if self._domains[i].low < 0 and span > 1):
+            if (tiny := ((trials := self._trials[i]) != 0) & (abs(trials) < _TINY)).any():
+                self._trials[i] = np.where(tiny, np.nan, trials)
+                guess = [value[None] for value in self._combinations(1)[0]]
+                # They are needed if no other guess does about as well as a uniform law on the data's range.
+                if not self._scores(guess, 1)[0, 0] > -np.log(span) - 1:
+                    self._trials[i] = trials
 
     def _scores(self, trials: Sequence[Floats], groups: int | None = None) -> Floats:
         parts = []
