@@ -158,7 +158,9 @@ def test_intervals_at_a_level_by_each_method(fitted):
     ],
 )
 def test_families_by_name(fitted, text, family):
-    assert fitted(BEARINGS, f"--family {text}")["params"] == th.fit(np.loadtxt(BEARINGS, skiprows=1), family).params
+    # The engine may change between the two fits, and with it the last digits.
+    expected = th.fit(np.loadtxt(BEARINGS, skiprows=1), family).params
+    assert fitted(BEARINGS, f"--family {text}")["params"] == pytest.approx(expected, rel=1e-9)
 
 
 def test_a_parameter_from_a_column(fitted):

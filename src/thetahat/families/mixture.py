@@ -16,8 +16,9 @@ from thetahat.families.mixture_starts import even_start, promising_starts
 from thetahat.families.summary import Summary
 from thetahat.families.wrapped import on_a_line, refuse_clash, wide_logpdf, wide_logtail
 
-# A component is degenerate if it holds fewer rows than this and is narrower than this share of the rest.
-_FEW_ROWS, _NARROW = 10.0, 0.1
+# A component is degenerate if it holds few rows and is narrower than this share of the rest.
+# Among many rows chance makes larger clumps, so "few" is a tenth of them, between these counts.
+_FEW_ROWS, _NARROW = (5.0, 10.0), 0.1
 _MOST_COMPONENTS = 10
 _QUARTILES = np.array([0.25, 0.5, 0.75, 1e-3, 1 - 1e-3])
 _COUNTS = np.arange(-1.0, 500.0)
@@ -137,7 +138,8 @@ class _Simplex(Blend):
             # Under truncation a weight says little of how many rows a component holds.
             share = weights[i] if data.complete else data.mean(partial(self._membership, params, i))
             # Weights that have been scaled down still stand for at least a row each.
-            if share * max(data.count, len(data.raw)) < (_FEW_ROWS if amid else 2.5):
+            rows = max(data.count, len(data.raw))
+            if share * rows < (np.clip(rows / 10, *_FEW_ROWS) if amid else 2.5):
                 return "one narrow component sits on a few close values"
         return None
 
