@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thetahat.calculus.lanes import Lane
+from thetahat.calculus.lanes import Lane, every
 from thetahat.estimate.corners import climb_along_crease, climb_over_knots, onto_closed_edge
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.probe import has_run_far, probe
@@ -14,6 +14,7 @@ from thetahat.estimate.whole import climb_whole
 from thetahat.likelihood.coordinates import Coordinate
 from thetahat.likelihood.surface import Point, Surface
 from thetahat.solve.newton import Ascent, Stop
+from thetahat.solve.step import firmness_without
 
 # Beyond this logarithm, the square of a parameter or of its reciprocal leaves the range of floats.
 _OVERFLOWING = 340
@@ -27,8 +28,11 @@ def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
     for i, (x, a, b) in enumerate(zip(ascent.point, surface.low, surface.high, strict=True)):
         rise, curvature = ascent.jet[1 + i], ascent.jet[1 + size + i * (size + 1)]
         pressed[i] = ((x <= a) | (x >= b)) & (rise * rise > 1e-18 + 1e-12 * surface.rows * abs(curvature))
-        # Resting on an edge with no slope against it, the point may be only the end of a ridge.
         is_held_up = is_held_up & (pressed[i] | ((a < x) & (x < b)) | (a == b) | (i in pinned or size == 1))
+    if not every(is_held_up):
+        # Resting on an edge with no slope against it, the point may be only the end of a ridge.
+        held = [pressed[i] | (i in pinned) for i in range(size)]
+        is_held_up = is_held_up | (firmness_without(ascent.jet, held) > 0.01)
     return is_held_up & is_firm_inside(
         surface.coordinates, surface.rows, ascent, pressed, pinned, surface.may_lose_digits
     )

@@ -197,6 +197,20 @@ def inverter(size: int) -> Formula:
     return Formula.of(invert, size + size * size)
 
 
+@cache
+def _firmness(size: int) -> Formula:
+    def measure(*inputs: Value) -> list[Value]:
+        return [_factorise(_chunks(inputs[size:], size), [flag > 0 for flag in inputs[:size]])[2]]
+
+    return Formula.of(measure, size + size * size)
+
+
+def firmness_without(jet: Any, held: Vector) -> Any:
+    """The firmness of the coordinates that are not held; 0 if they are too many to tell cheaply."""
+    size = len(held)
+    return _firmness(size)(*held, *jet[1 + size :])[0] if size <= MOST_UNROLLED else 0.0
+
+
 def inverse_curvature(jet: Any, held: Vector) -> Any:
     """The inverse of minus a definite Hessian, row by row, with zeros for the held coordinates."""
     size = len(held)
