@@ -37,6 +37,10 @@ def fit(name, fixed, x, event, entry):
         return th.fit(data, name, fixed=fixed, truncation=None if entry is None else (entry, None)).loglik
     except th.NoMaximumError:
         return None
+    except th.DataError as error:
+        # Widely spread angles have no estimate when their window has only one end.
+        if not th.FAMILIES[name].period:
+            raise error
 """
 exec(FIT)
 FIRST_CALL = f"""

@@ -60,9 +60,20 @@ def test_a_truncated_gev_can_be_all_tail(seed, shape):
     assert fit.loglik == pytest.approx(highest(lambda c, s: stats.genpareto(c, floor, s), [0.1, 1], x, x), abs=1e-6)
 
 
-def test_a_window_of_angles_needs_both_ends():
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_window_of_angles_with_one_end_reaches_the_far_pole(side):
+    x = stats.vonmises.ppf(np.linspace(0.21, 0.995, 80), 3.0, 1.0)
+    fit = th.fit(side * x, "von_mises", truncation=(side * 0.5, None)[::side])
+
+    def fall(p):
+        return len(x) * np.log(stats.vonmises.sf(0.5, p[1], p[0])) - stats.vonmises.logpdf(x, p[1], p[0]).sum()
+
+    assert fit.loglik == pytest.approx(-optimize.minimize(fall, [1.0, 3.0], method="Nelder-Mead").fun, abs=1e-5)
+
+
+def test_widely_spread_angles_need_both_ends_of_their_window():
     with pytest.raises(th.DataError, match="needs both ends"):
-        th.fit([0.7, 1.0, 1.2, 2.0], "von_mises", truncation=(0.5, None))
+        th.fit(np.linspace(-2.9, 3.1, 40), "von_mises", truncation=(-3.0, None))
 
 
 def test_a_truncated_beta_binomial_has_a_peak_or_a_runaway():

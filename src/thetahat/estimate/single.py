@@ -8,6 +8,7 @@ import numpy as np
 from thetahat.data.faults import refuse_any
 from thetahat.errors import DataError
 from thetahat.estimate import wording
+from thetahat.estimate.arcs import has_open_arcs, on_open_arcs
 from thetahat.estimate.express import express
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.limits import (
@@ -33,13 +34,6 @@ def checked_model(task: Task) -> Model:
     """The model of a task, once the family is known to allow its rows and bounds."""
     task.family.check_fixed(task.fixed)
     refuse_any(task.sample, support_faults(task.family, task.sample, task.fixed))
-    if task.family.period and task.sample.is_truncated:
-        has_low, has_high = (end is not None and np.isfinite(end) for end in task.sample.window)
-        if np.any(has_low != has_high):
-            raise DataError(
-                f"Cannot fit {task.family.name}: angles wrap, so a truncation window needs both ends. "
-                "Give the arc that could be seen, as in truncation=(0.5, np.pi)."
-            )
     model = Model(task)
     for coordinate, low, high in zip(model.coordinates, model.low, model.high, strict=True):
         if low > high:
@@ -60,6 +54,8 @@ def estimate(task: Task) -> Result:
 
         options = task.penalty, task.prior, task.method, task.seed
         return described(estimate_with_options(model, *options, partial(_winning_limit, model)), model)
+    if task.family.period and has_open_arcs(task.sample) and not model.reason_for_no_maximum():
+        return described(on_open_arcs(model, _searched), model)
     return described(_searched(model), model)
 
 

@@ -57,7 +57,7 @@ class VonMises(Family):
 
     Angles wrap, so the data may lie on any turn. The estimate of `mu` is between -pi and pi, and
     the fitted law lives on `mu - pi` to `mu + pi`. An interval is the arc from its lower end upwards,
-    and a truncation window needs both ends.
+    and a truncation window with one end reaches to that side of the law.
 
     >>> round(th.fit(np.radians([350, 20, 5]), "von_mises").params["mu"], 4)
     0.0873
