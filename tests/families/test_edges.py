@@ -277,3 +277,14 @@ def test_outliers_do_not_hide_a_rice_signal():
     best = optimize.minimize(lambda p: stats.rice.nnlf([p[0], 0, p[1]], x), [3.0, 1.0], method="Nelder-Mead")
     assert (x**4).mean() > 2 * (x**2).mean() ** 2, "pure noise must be a peak too"
     assert th.fit(x, "rice").loglik == pytest.approx(-best.fun, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", [24, 46, 82])
+def test_no_neighbouring_mode_beats_the_triangular_fit_of_a_long_sample(seed):
+    rng = np.random.default_rng(seed)
+    x = np.sort(th.FAMILIES["triangular"].sample(3000, {"low": 0, "mode": rng.uniform(0.5, 2.5), "high": 3}, rng))
+    fit = th.fit(x, "triangular")
+    low, high = fit.params["low"], fit.params["high"]
+    near = x[np.argsort(abs(x - fit.params["mode"]))[:300]]
+    heights = [stats.triang.logpdf(x, (mode - low) / (high - low), low, high - low).sum() for mode in near]
+    assert fit.loglik >= max(heights) - 1e-9

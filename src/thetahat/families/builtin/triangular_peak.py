@@ -93,19 +93,36 @@ def _contenders(rows: Rows) -> tuple[Floats, Floats]:
     return rows.x[list(found)], np.array(list(found.values())).T
 
 
-def highest_peak(rows: Rows) -> tuple[float, float, float]:
-    """The low end, mode and high end that are most likely, given those that are known."""
-    x = rows.x
-    if "mode" in rows.known:
-        modes, gaps = np.array([rows.known["mode"]]), None
-    else:
-        modes, gaps = (x, None) if len(x) <= _MOST_TRIED else _contenders(rows)
+def _best_of(rows: Rows, modes: Floats, gaps: Floats | None) -> tuple[float, float, Floats]:
+    """The greatest log-likelihood among these modes, that mode, and its gaps."""
     # A few modes at a time, so that memory stays in proportion to the data.
-    step = max((1 << 15) // len(x), 1)
+    step = max((1 << 15) // len(rows.x), 1)
     parts = [
         _best_ends(rows, modes[i : i + step], None if gaps is None else gaps[:, i : i + step])
         for i in range(0, len(modes), step)
     ]
     gaps, values = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
     best = values.argmax()
-    return x[0] - gaps[0, best], modes[best], x[-1] + gaps[1, best]
+    return values[best], modes[best], gaps[:, best]
+
+
+def _best_of_many(rows: Rows) -> tuple[float, float, Floats]:
+    """The contenders were chosen at rough ends, so the best one's exact ends may favour other modes."""
+    tried, gaps = _contenders(rows)
+    best = _best_of(rows, tried, gaps)
+    while len(modes := np.setdiff1d(rows.x[_highest(_at_every_mode(rows, best[2]), 2 * _CONTENDERS)], tried)):
+        rival = _best_of(rows, modes, np.repeat(best[2][:, None], len(modes), axis=1))
+        if not rival[0] > best[0]:
+            break
+        best, tried = rival, np.append(tried, modes)
+    return best
+
+
+def highest_peak(rows: Rows) -> tuple[float, float, float]:
+    """The low end, mode and high end that are most likely, given those that are known."""
+    x = rows.x
+    if "mode" in rows.known:
+        _, mode, gaps = _best_of(rows, np.array([rows.known["mode"]]), None)
+    else:
+        _, mode, gaps = _best_of(rows, x, None) if len(x) <= _MOST_TRIED else _best_of_many(rows)
+    return x[0] - gaps[0], mode, x[-1] + gaps[1]
