@@ -108,3 +108,24 @@ def test_no_start_is_taken_where_the_formula_breaks_down(unit, count):
 
     x = scipy.stats.genpareto.rvs(0.2, 0, 2 * unit, count, random_state=1)
     assert th.fit(x, excess).params == pytest.approx(th.fit(x, "gpd").params, rel=1e-5)
+
+
+def test_a_function_that_refuses_far_values_still_has_intervals():
+    x = np.random.default_rng(0).normal(1, 1, 25)
+
+    def loglik(mu):
+        if abs(mu) > 500:
+            raise ValueError("out of the calibrated range")
+        return -((x - mu) ** 2) / 2
+
+    assert th.maximize(loglik, {"mu": 0.0}).confint()["mu"] == pytest.approx(x.mean() + np.array([-1, 1]) * 0.391993)
+
+
+def test_a_function_that_is_noisy_everywhere_keeps_its_finite_limits():
+    x = np.random.default_rng(0).exponential(900, 60)
+
+    def loglik(scale):
+        return (-np.log(float(scale)) - x / scale).astype(np.float32)
+
+    found = th.maximize(loglik, {"scale": 500.0}, bounds={"scale": th.positive}).confint()["scale"]
+    assert found == pytest.approx(1 / np.array(th.fit(x, "exponential").confint()["rate"][::-1]), rel=2e-3)

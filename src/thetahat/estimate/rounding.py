@@ -11,6 +11,7 @@ import numpy as np
 from thetahat.estimate.ascend import ascend
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.slices import climb_holding, moved
+from thetahat.likelihood.function.call import roaming
 from thetahat.likelihood.function.objective import value_of
 from thetahat.likelihood.surface import Surface
 from thetahat.solve.newton import Ascent
@@ -23,7 +24,7 @@ _FARTHEST = 60.0
 _CLEAR = 300.0
 # Below this firmness, one coordinate alone tells nothing of how far the others let it go.
 _ON_A_RIDGE = 1e-4
-# A finding that stands this far above its neighbourhood is on no plateau.
+# Ground that changes by this much in a step is no plateau.
 _NOTABLE = 0.01
 # Ground that is farther than this below a peak enters no interval.
 _PLATEAU = 100.0
@@ -37,6 +38,7 @@ def _error(ascent: Ascent, index: int) -> float:
     return float(abs(np.float64(ascent.jet[1 + size + index * (size + 1)])) ** -0.5)
 
 
+@roaming()
 def _falls_as_foretold(surface: Surface, ascent: Ascent, index: int) -> bool:
     """Whether the value bears out the curvature a standard error away, as it does at a true peak."""
     places = (ascent.point[index] + side * _error(ascent, index) for side in (-1, 1))
@@ -68,6 +70,7 @@ def _way_back(surface: Surface, index: int, x: float) -> list[float]:
     return [place for place in places.tolist() if surface.low[index] <= place <= surface.high[index]]
 
 
+@roaming()
 def _retraced(surface: Surface, finding: Finding, index: int, places: list[float]) -> Finding:
     """Follow the profile back until its slope stands clear of the noise, and judge from there."""
     outer: Ascent = finding.ascent
@@ -99,17 +102,20 @@ def sobered(surface: Surface, finding: Finding) -> Finding:
     return finding
 
 
+@roaming()
 def last_sound_place(surface: Surface, peak: Ascent, index: int, side: int) -> float:
     """Where, on a plateau that leads away from a peak, the formula starts to lose its digits. Infinite if nowhere."""
-    x, is_log = peak.point[index], surface.coordinates[index].logarithmic
+    x, is_log, before = peak.point[index], surface.coordinates[index].logarithmic, math.nan
     for power in range(math.ceil(_FARTHEST / math.log(_STRIDE))):
         size = _FAR * _STRIDE**power
         place = side * (math.log(size) if is_log else size)
         if side * (place - x) <= 0:
             continue
         is_inside = surface.low[index] < place < surface.high[index]
-        if not (is_inside and value_of(surface.objective, moved(peak.point, index, place)) > peak.value - _PLATEAU):
+        value = value_of(surface.objective, moved(peak.point, index, place)) if is_inside else -math.inf
+        if not value > peak.value - _PLATEAU:
             break
-        if _noise(surface, peak, index, place) > 1e-8:
+        if abs(value - before) < _NOTABLE and _noise(surface, peak, index, place) > 1e-8:
             return place
+        before = value
     return side * math.inf
