@@ -171,3 +171,32 @@ def test_a_search_may_pass_an_edge_at_which_a_formula_divides_by_zero():
     x = 1 + scipy.stats.rayleigh.ppf((np.arange(40) + 0.5) / 40)
     fit = th.fit(x, th.shifted("rice"), fixed={"sigma": 1.5})
     assert fit.loglik >= scipy.stats.rayleigh.logpdf(x, 0.8, 1.5).sum()
+
+
+@pytest.mark.parametrize(
+    ("x", "family", "bounds", "expected"),
+    [
+        ([1, 1, 1], "bernoulli", {"p": (0.3, None)}, 1.0),
+        ([1, 1, 1], "bernoulli", {"p": (0.3, 2.0)}, 1.0),
+        ([0, 0, 0], "bernoulli", {"p": (None, 0.5)}, 0.0),
+        ([0, 0, 0], "poisson", {"rate": (-1.0, 5.0)}, 0.0),
+    ],
+)
+def test_a_bound_beyond_the_domain_is_not_the_estimate(x, family, bounds, expected):
+    fit, fits = th.fit(x, family, bounds=bounds), th.fit_groups([x] * 8, family, bounds=bounds)
+    (name,) = bounds
+    assert (fit.status, fit.params[name], fits.params[name][0]) == ("boundary", expected, expected)
+    assert "the end of its range" in fit.message
+
+
+def test_a_whole_parameter_stops_short_of_a_fractional_bound():
+    assert th.fit([3, 4, 5], "discrete_uniform", bounds={"high": (7.5, 20)}).params["high"] == 8
+    assert th.fit([3, 4, 5], "discrete_uniform", bounds={"high": th.Interval(7, 20, "neither")}).params["high"] == 8
+
+
+def test_a_bound_with_no_end_leaves_a_regression_its_edge():
+    rng = np.random.default_rng(0)
+    table = {"y": rng.uniform(size=40), "z": rng.normal(size=40)}
+    fit = th.regress(table, "y ~ z", "student_t", bounds={"df": (2, None)})
+    assert (fit.status, fit.params["df"]) == ("boundary", np.inf)
+    assert fit.loglik == pytest.approx(th.regress(table, "y ~ z", "normal").loglik)

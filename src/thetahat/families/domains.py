@@ -88,6 +88,14 @@ class Parameter:
     search: Interval | None = None
     """Where an estimate is looked for, if the likelihood is unbounded in the rest of the domain."""
 
+    def may_rest_on(self, bound: Interval, upper: bool) -> bool:
+        """Whether a bound lets an estimate lie at that end of its range. One beyond the domain forbids nothing."""
+        if bound.whole or self.domain.whole:
+            return True
+        if upper:
+            return bound.has_high or bound.high > self.domain.high or bound.high == math.inf
+        return bound.has_low or bound.low < self.domain.low
+
 
 def location(name: str = "loc") -> Parameter:
     return Parameter(name, real, Units.LOCATION)

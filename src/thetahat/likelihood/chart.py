@@ -210,7 +210,10 @@ class Chart:
                 found.append(reach._replace(position=place(reach.position, side)))
             if bound := self.symbols.bounds.get(parameter.name):
                 position = place(standard.from_user(parameter.units, bound[side]), side)
-                found.append(Limiter("bound", None, bound[side], position))
+                # A bound may be looser than the domain, and a whole parameter stops short of a fraction.
+                reached = bound[side] if is_infinite(end) else (np.minimum if side else np.maximum)(bound[side], value)
+                reached = (np.floor(reached) if side else -np.floor(-reached)) if domain.whole else reached
+                found.append(Limiter("bound", None, reached, position))
             sides.append(found)
         return (sides[0], sides[1]) if coordinate.rising else (sides[1], sides[0])
 

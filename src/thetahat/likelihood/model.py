@@ -153,7 +153,7 @@ class Model(Surface):
                 for source, closed, *_ in limiters:
                     if closed is None:
                         bound = self.task.bounds[coordinate.name]
-                        closed = bound.whole or (bound.has_high if side == coordinate.rising else bound.has_low)
+                        closed = self.chart.moving[index].may_rest_on(bound, side == coordinate.rising)
                     edge = Edge(source, closed, next(numbers))
                     edges.append((index, side, edge, next(numbers) == (self.low, self.high)[side][index]))
         return edges

@@ -101,6 +101,10 @@ def checked_bounds(family: Family, given: Any, fixed: Mapping[str, Any]) -> dict
         name, interval, domain = parameter.name, as_interval(parameter.name, bound), parameter.domain
         if interval.high <= domain.low or interval.low >= domain.high:
             raise DataError(f"The bounds {interval} leave no room for {name}, which takes values {domain.describe()}.")
+        if (domain.whole or interval.whole) and interval.closed != "both":
+            low = interval.low if interval.has_low else np.floor(interval.low) + 1
+            high = interval.high if interval.has_high else np.ceil(interval.high) - 1
+            interval = Interval(float(low), float(high), whole=interval.whole)
         if name not in fixed:
             bounds[name] = interval
         elif not np.all(interval.holds(fixed[name])):

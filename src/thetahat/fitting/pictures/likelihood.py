@@ -153,6 +153,8 @@ class Landscape:
             count = 15 if has_many_rows(self._fitted) else 121 if self._result.size == 1 else 41
             axis, x = self._axis(name, span, count, () if rug is None or len(rug) > 50 else rug)
             loglik = profile.curve(self._fitted, name, x).loglik
+        if not np.isfinite(loglik).any():
+            raise ConvergenceError(f"The profile of {name} could not be followed, so there is nothing to draw.")
         return LikelihoodCurve(
             f"Likelihood of {name}",
             axis,

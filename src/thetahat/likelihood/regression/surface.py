@@ -225,11 +225,12 @@ class Regression(Surface):
         name, position = self.coordinates[index].name, (self.low, self.high)[side][index]
         bound = self.task.bounds.get(name)
         upper = bool(side) == self.coordinates[index].rising
-        bound_is_closed = bound is not None and (bound.has_high if upper else bound.has_low)
         if index < self.first_shared:
             if bound is None or np.isinf(position):
                 return Edge("domain", False, position)
-            return Edge("bound", bound_is_closed, bound.high if side else bound.low)
+            return Edge("bound", bound.has_high if upper else bound.has_low, bound.high if side else bound.low)
+        parameter = self.chart.moving[index - self.first_shared]
+        bound_is_closed = bound is not None and parameter.may_rest_on(bound, upper)
         numbers, found = iter(self.chart.edges.single(*self.inputs)), []
         for i, sides in enumerate(self.chart.limiters, self.first_shared):
             for s, limiters in enumerate(sides):
