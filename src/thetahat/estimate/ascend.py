@@ -9,7 +9,7 @@ from thetahat.calculus.lanes import Lane, every
 from thetahat.estimate.corners import climb_along_crease, climb_over_knots, onto_closed_edge
 from thetahat.estimate.finding import Finding, Kind
 from thetahat.estimate.probe import has_run_far, probe
-from thetahat.estimate.slices import climb_holding, climb_within, moved, slope
+from thetahat.estimate.slices import climb_holding, climb_within, moved
 from thetahat.estimate.whole import climb_whole
 from thetahat.likelihood.coordinates import Coordinate
 from thetahat.likelihood.surface import Point, Surface
@@ -18,8 +18,6 @@ from thetahat.solve.step import firmness_without
 
 # Beyond this logarithm, the square of a parameter or of its reciprocal leaves the range of floats.
 _OVERFLOWING = 340
-# After this change in a logarithm, a runaway with a finite limit has reached it.
-_LEVELLED = 16
 
 
 def is_firm(surface: Surface, ascent: Ascent, pinned: Any = ()) -> Lane:
@@ -135,25 +133,6 @@ def examine(surface: Surface, finding: Finding, origin: Point) -> Finding:
             outcome = ascent.point
         finding = ascend(surface, outcome)
     return finding
-
-
-def short_of_rounding(surface: Surface, finding: Finding, origin: Point) -> Finding:
-    """A climb that ended far out, taken back to where it levelled off. What it gained beyond was rounding."""
-    ascent = finding.ascent
-    has_stalled = finding.kind is Kind.UNRESOLVED and ascent.stop == Stop.STALLED
-    if not (has_stalled or finding.kind is Kind.RUNAWAY) or not len(origin) or surface.is_saturated(finding.value):
-        return finding
-    travel = np.subtract(ascent.point, origin)
-    distances = np.nan_to_num(abs(travel)) * [coordinate.logarithmic for coordinate in surface.coordinates]
-    if distances[index := int(distances.argmax())] <= _LEVELLED:
-        return finding
-    start = (origin + travel * _LEVELLED / distances[index]).tolist()
-    held = {i: ascent.point[i] for i in finding.pinned} | {index: start[index]}
-    there = climb_holding(surface, start, held)
-    is_level = there.stop in (Stop.CONVERGED, Stop.FLAT) and abs(slope(there, index)) < 1e-4
-    if not is_level:
-        return finding
-    return Finding(Kind.RUNAWAY, there, finding.pinned, finding.points or [origin, ascent.point], finding.note)
 
 
 def _creeps_to_open_edge(surface: Surface, origin: Point, point: Point) -> bool:

@@ -10,11 +10,11 @@ import numpy as np
 
 from thetahat.estimate.ascend import ascend
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.slices import climb_holding, moved
+from thetahat.estimate.slices import climb_holding, moved, slope
 from thetahat.likelihood.function.call import roaming
 from thetahat.likelihood.function.objective import value_of
-from thetahat.likelihood.surface import Surface
-from thetahat.solve.newton import Ascent
+from thetahat.likelihood.surface import Point, Surface
+from thetahat.solve.newton import Ascent, Stop
 
 # A parameter is suspect beyond this size, and is brought back by the next factor at each step.
 _FAR, _STRIDE = 1e3, 4.0
@@ -28,6 +28,8 @@ _ON_A_RIDGE = 1e-4
 _NOTABLE = 0.01
 # Ground that is farther than this below a peak enters no interval.
 _PLATEAU = 100.0
+# After this change in a logarithm, a runaway with a finite limit has reached it.
+_LEVELLED = 16
 # Uneven, since rounding errors at even steps can fall in line.
 _SHARES = np.sqrt([0, 2, 3, 7, 13, 23, 37, 53, 71, 97]) / 10
 
@@ -100,6 +102,25 @@ def sobered(surface: Surface, finding: Finding) -> Finding:
         if is_suspect and (sound := _retraced(surface, finding, index, places)) is not finding:
             return sound
     return finding
+
+
+def short_of_rounding(surface: Surface, finding: Finding, origin: Point) -> Finding:
+    """A climb that ended far out, taken back to where it levelled off. What it gained beyond was rounding."""
+    ascent = finding.ascent
+    has_stalled = finding.kind is Kind.UNRESOLVED and ascent.stop == Stop.STALLED
+    if not (has_stalled or finding.kind is Kind.RUNAWAY) or not len(origin) or surface.is_saturated(finding.value):
+        return finding
+    travel = np.subtract(ascent.point, origin)
+    distances = np.nan_to_num(abs(travel)) * [coordinate.logarithmic for coordinate in surface.coordinates]
+    if distances[index := int(distances.argmax())] <= _LEVELLED:
+        return finding
+    start = (origin + travel * _LEVELLED / distances[index]).tolist()
+    held = {i: ascent.point[i] for i in finding.pinned} | {index: start[index]}
+    there = climb_holding(surface, start, held)
+    is_level = there.stop in (Stop.CONVERGED, Stop.FLAT) and abs(slope(there, index)) < 1e-4
+    if not is_level:
+        return finding
+    return Finding(Kind.RUNAWAY, there, finding.pinned, finding.points or [origin, ascent.point], finding.note)
 
 
 @roaming()

@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from thetahat.estimate.approach import approach, with_curvature_at_peak
-from thetahat.estimate.ascend import ascend, examine, short_of_rounding
+from thetahat.estimate.ascend import ascend, examine
 from thetahat.estimate.finding import Finding, Kind
-from thetahat.estimate.rounding import sobered
+from thetahat.estimate.rounding import short_of_rounding, sobered
 from thetahat.estimate.slices import climb_within, moved, slope, tolerance
 from thetahat.estimate.trails import Trails
 from thetahat.estimate.verdict import on_edges

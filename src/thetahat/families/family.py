@@ -191,6 +191,9 @@ class Family:
     def draw(self, rng: np.random.Generator, count: Any, /, *args: Any, **params: Any) -> Any:
         if self.working:
             return self.working.draw(rng, count, **self.to_working(**params))
+        return self._draw_by_inversion(rng, count, params)
+
+    def _draw_by_inversion(self, rng: np.random.Generator, count: Any, params: Mapping[str, Any]) -> Any:
         logq = -rng.standard_exponential(count)
         return self.quantile(log1mexp(logq), logq, **params)
 

@@ -1,14 +1,13 @@
 """A user's likelihood, continued level beyond where it loses its digits, so that no profile climbs its noise."""
 
-import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from thetahat.engines.table import Floats, Indices
+from thetahat.engines.table import Floats
 from thetahat.estimate.rounding import last_sound_place
-from thetahat.inference.peak import Peak
+from thetahat.inference.peak import Peak, Wrapper
 from thetahat.solve.newton import Ascent, Stop
 
 # As a logarithm. Half the digits of a float are left when two terms of this relative size are added.
@@ -16,16 +15,11 @@ _MOST_GROWTH = 20.0
 
 
 @dataclass
-class _Levelled:
-    objective: Any
+class _Levelled(Wrapper):
     low: Floats
     high: Floats
     wall: Floats
     """Beyond this a point is impossible."""
-
-    @property
-    def grain(self) -> float:
-        return getattr(self.objective, "grain", 0.0)
 
     def __call__(self, point: Any) -> Any:
         asked = np.array(np.broadcast_arrays(*point), float)
@@ -38,9 +32,6 @@ class _Levelled:
         kept = np.vstack([np.ones_like(moves[:1]), moves, (moves[:, None] & moves).reshape(-1, moves.shape[1])])
         return jet * kept if jet.ndim > 1 else (jet * kept[:, 0]).tolist()
 
-    def subset(self, chosen: Indices) -> "_Levelled":
-        return replace(self, objective=self.objective.subset(chosen))
-
 
 def levelled(peak: Peak) -> Peak:
     surface = peak.surface
@@ -50,6 +41,4 @@ def levelled(peak: Peak) -> Peak:
     low, high = (np.array([last_sound_place(surface, top, index, side) for index in axes]) for side in (-1, 1))
     # Along a ridge several parameters grow together, which no look along one of them shows.
     wall = peak.point + [_MOST_GROWTH if coordinate.logarithmic else np.inf for coordinate in surface.coordinates]
-    surface = copy.copy(surface)
-    surface.objective = _Levelled(surface.objective, low, high, np.where(high < wall, np.inf, wall))
-    return replace(peak, surface=surface)
+    return peak.with_objective(_Levelled(surface.objective, low, high, np.where(high < wall, np.inf, wall)))

@@ -1,15 +1,16 @@
 """The estimate as a place on a surface, with the local shape that profiles start from."""
 
+import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from thetahat.data.partitions.excerpt import Excerpt
 from thetahat.data.sample import Sample
-from thetahat.engines.table import Floats
+from thetahat.engines.table import Floats, Indices
 from thetahat.estimate.result import Result
 from thetahat.families.mixture_law import Blend
 from thetahat.likelihood.model import Model
@@ -18,6 +19,20 @@ from thetahat.solve.step import inverse_curvature
 
 # Points are evaluated together if there are this many, and the rows are few enough for that to save time.
 _LEAST_BATCH, _MOST_BATCHED_ROWS = 5, 2000
+
+
+@dataclass
+class Wrapper:
+    """Stands in for an objective. A subclass says what a call does, and keeps its own fields in a subset."""
+
+    objective: Any
+
+    @property
+    def grain(self) -> float:
+        return getattr(self.objective, "grain", 0.0)
+
+    def subset(self, chosen: Indices) -> Self:
+        return replace(self, objective=self.objective.subset(chosen))
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,11 @@ class Peak:
     def has_copies(self) -> bool:
         """Whether the same peak stands elsewhere too, as a mixture's does with its components renumbered."""
         return isinstance(self.surface, Model) and isinstance(self.surface.chart.solved, Blend)
+
+    def with_objective(self, objective: Any) -> Self:
+        surface = copy.copy(self.surface)
+        surface.objective = objective
+        return replace(self, surface=surface)
 
     def jets_at(self, points: Floats) -> Floats:
         """The value, gradient and Hessian, as a line for each line of `points`."""

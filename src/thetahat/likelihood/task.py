@@ -36,7 +36,7 @@ class Task:
     @property
     def is_plain(self) -> bool:
         """Whether the bare likelihood is to be maximised by the usual search."""
-        return self.penalty is None and not self.prior and self.method == "auto" and not self.family.rough
+        return not self.is_penalised and self.method == "auto" and not self.family.rough
 
     def surface(self) -> Surface:
         """Every kind of request has this method, which is how inference gets back to the likelihood."""

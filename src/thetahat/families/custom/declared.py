@@ -259,8 +259,7 @@ class Declared(Family):
 
     def draw(self, rng: np.random.Generator, count: Any, /, **params: Any) -> Any:
         if (sampler := self._declaration.sample) is None:
-            logq = -rng.standard_exponential(count)
-            return self.quantile(log1mexp(logq), logq, **params)
+            return self._draw_by_inversion(rng, count, params)
         others = [name for name in inspect.signature(sampler).parameters if name not in self.names]
         given = {name: rng if name in ("rng", "random_state", "generator") else count for name in others[:2]}
         return taking(sampler, self.names)(**given, **params)

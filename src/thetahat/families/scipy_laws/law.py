@@ -11,7 +11,6 @@ import scipy
 
 from thetahat.calculus.graph import Expr, Value
 from thetahat.calculus.lanes import Lane
-from thetahat.calculus.special import log1mexp
 from thetahat.errors import DataError
 from thetahat.families import numeric
 from thetahat.families.domains import Interval, Parameter, Units, integer, positive, real
@@ -252,8 +251,7 @@ class ScipyLaw(Family):
         if self._twin and self._ours:
             return self._ours.draw(rng, count, **self._twin.ours(params))
         if self._key in TAILS:
-            logq = -rng.standard_exponential(count)
-            return self.quantile(log1mexp(logq), logq, **params)
+            return self._draw_by_inversion(rng, count, params)
         whole = {p.name: np.asarray(params[p.name]).astype(int) for p in self.parameters if p.domain.whole}
         return self.standard.law.rvs(**params | whole, size=count, random_state=rng)
 
